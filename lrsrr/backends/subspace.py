@@ -1,0 +1,61 @@
+"""Subspace iteration, started from the previous iterate's singular vectors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lrsrr.arrays import Array
+from lrsrr.backends.matrices import count_above, gaussian, length, library
+from lrsrr.backends.protocol import Factors, Request
+
+ROUGH_STEPS = 2
+
+
+@dataclass(frozen=True)
+class Subspace:
+    """Warm-started subspace iteration: the fastest backend for a large matrix of low rank.
+
+    Parameters
+    ----------
+    n_oversamples : int, default=8
+        Directions carried beyond the rank asked for.
+    max_steps : int, default=40
+        The backend declines as soon as it is clear that this many steps will not do.
+    """
+
+    n_oversamples: int = 8
+    max_steps: int = 40
+
+    def decompose(self, matrix: Array, request: Request) -> Factors:
+        width = min(request.rank + self.n_oversamples, *matrix.shape)
+        V = gaussian(matrix, width, request.rng)
+        if request.start is not None:
+            warm = min(request.start.shape[0], width)
+            V[:, :warm] = request.start[:warm, :].T
+        return refine(matrix, V, request, self.max_steps)
+
+
+def refine(matrix: Array, V: Array, request: Request, max_steps: int) -> Factors:
+    """Take power steps from the columns of V until the values above the threshold are accurate."""
+    xp = library(matrix)
+    image, previous = matrix @ V, np.inf
+    for step in range(1, max_steps + 1):
+        Q = xp.linalg.qr(image)[0]
+        V, s, rotation = xp.linalg.svd(matrix.T @ Q, full_matrices=False)
+        factors = Factors(Q @ rotation.T, s, V.T)
+        if request.threshold is None:
+            if step == ROUGH_STEPS:
+                return factors
+            image = matrix @ V
+            continue
+        rank = count_above(s, request.threshold)
+        if rank == s.shape[0]:  # too narrow: more steps would only raise the values
+            return factors
+        image = matrix @ V
+        error = length((image[:, :rank] - factors.U[:, :rank] * s[:rank]) / s[0])
+        if error <= request.tolerance and (rank or step > 1):
+            return factors
+        if step > 3 and error * min(error / previous, 1) ** (max_steps - step) > request.tolerance:
+            break
+        previous = error or np.inf
+    raise np.linalg.LinAlgError("Subspace iteration converges too slowly on this spectrum.")
