@@ -1,0 +1,5 @@
+"""The optimisation problems, as bare maths for `Solver.solve`. Samples are rows."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
