@@ -1,0 +1,39 @@
+"""Moving between NumPy and other array libraries, through the array API standard."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from array_api_compat import array_namespace, device, is_array_api_obj, is_dask_array
+
+#: An array of NumPy, CuPy, PyTorch or another library that follows the standard.
+Array: TypeAlias = Any
+
+
+def namespace(array: Array) -> Any:
+    """Return the module of functions that work on `array`."""
+    # NumPy follows the standard itself, and the general lookup is slow for an inner loop.
+    return np if isinstance(array, np.ndarray | np.generic) else array_namespace(array)
+
+
+def is_foreign(value: object) -> bool:
+    """Tell whether `value` is a Dask or device array, which must not be converted to NumPy."""
+    return not isinstance(value, np.ndarray | np.generic) and is_array_api_obj(value)
+
+
+def to_host(array: Array) -> np.ndarray:
+    """Return `array` as a NumPy array. On a device this waits for the queued work."""
+    if is_foreign(array) and not is_dask_array(array):
+        return np.from_dlpack(array, device="cpu")
+    return np.asarray(array)
+
+
+def like(values: Array, reference: Array) -> Array:
+    """Return `values` in the library, device and precision of `reference`."""
+    if isinstance(reference, np.ndarray):
+        return np.asarray(values, dtype=reference.dtype)
+    return namespace(reference).asarray(values, dtype=reference.dtype, device=device(reference))
+
+
+def precision(array: Array) -> np.dtype:
+    """Return the NumPy type to compute in: float32 for float32, otherwise float64."""
+    return np.dtype(np.float32 if array.dtype == namespace(array).float32 else np.float64)

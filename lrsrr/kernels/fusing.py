@@ -1,0 +1,128 @@
+"""Turn a scalar formula into one pass over matrices, on any array library.
+
+A formula's annotations say how each argument is read: `Out` and `Cell` are n × d matrices, `Row`
+has one value for each row, `Column` one for each column, and `float` is a number. The formula
+returns a tuple: a new value for each `Out` argument, then terms to add up over the cells.
+"""
+
+import inspect
+import os
+from collections.abc import Callable
+from functools import cached_property, update_wrapper
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from array_api_compat import is_torch_array
+from numba.extending import register_jitable
+
+from ..arrays import Array, like, namespace
+from ..threads import even_slices, thread_map
+from .compiling import compiled
+
+Out: TypeAlias = Annotated[Any, "out"]
+Cell: TypeAlias = Annotated[Any, "cell"]
+Row: TypeAlias = Annotated[Any, "row"]
+Column: TypeAlias = Annotated[Any, "column"]
+
+_SUBSCRIPTS = {Out: "[i, j]", Cell: "[i, j]", Row: "[i]", Column: "[j]", float: ""}
+_CELLS_PER_THREAD = 2**20  # Below this, starting a thread costs more than it saves.
+
+# Numba cannot vectorise a loop over a variable number of arrays, so each formula gets its own.
+_LOOP = """
+def loop({names}, zero, sums):
+    step = 1 if len(sums) > 1 else 0
+    for i in range({first}.shape[0]):
+        {reset}
+        for j in range({first}.shape[1]):
+            {targets}, = formula({cells})
+            {accumulate}
+        {store}
+"""
+
+
+class Kernel:
+    """A formula applied to every cell. Calling it overwrites the `Out` arguments.
+
+    It returns the sums as an array of shape (n_sums,), or (n, n_sums) if `by_row`.
+    """
+
+    def __init__(self, formula: Callable[..., tuple], n_sums: int, by_row: bool) -> None:
+        update_wrapper(self, formula)
+        self.formula, self.n_sums, self.by_row = formula, n_sums, by_row
+        parameters = inspect.signature(formula).parameters
+        self.kinds = {name: parameter.annotation for name, parameter in parameters.items()}
+
+    def __call__(self, *arguments: Any) -> Array:
+        first = arguments[0]
+        numpy = isinstance(first, np.ndarray)
+        number = first.dtype.type if numpy else lambda value: like(value, first)
+        values = [
+            number(value) if kind is float else value
+            for kind, value in zip(self.kinds.values(), arguments, strict=True)
+        ]
+        if not numpy:
+            on_gpu = is_torch_array(first) and first.is_cuda
+            return (self._torch_pass if on_gpu else self._array_pass)(*values)
+        count = min(first.size // _CELLS_PER_THREAD, os.cpu_count() or 1) if first.size >> 21 else 1
+        if count == 1:
+            return self._numba_pass(values)
+        parts = thread_map(
+            lambda rows: self._numba_pass(self._cut(values, rows)), even_slices(len(first), count)
+        )
+        return np.concatenate(parts) if self.by_row else sum(parts)
+
+    def _cut(self, values: list, rows: slice) -> list:
+        pairs = zip(self.kinds.values(), values, strict=True)
+        return [value if kind in (Column, float) else value[rows] for kind, value in pairs]
+
+    def _numba_pass(self, values: list) -> np.ndarray:
+        first = values[0]
+        sums = np.zeros((len(first) if self.by_row else 1, self.n_sums))
+        self._loop(*values, first.dtype.type(0), sums)
+        return sums.astype(first.dtype, copy=False) if self.by_row else sums[0]
+
+    def _array_pass(self, *values: Array) -> Array:
+        xp, pairs = namespace(values[0]), list(zip(self.kinds.values(), values, strict=True))
+        results = self.formula(*[value[:, None] if kind is Row else value for kind, value in pairs])
+        outputs = [value for kind, value in pairs if kind is Out]
+        sums = [xp.sum(term, axis=1 if self.by_row else None) for term in results[len(outputs) :]]
+        for output, result in zip(outputs, results, strict=False):
+            output[...] = result
+        return xp.stack(sums, axis=-1) if sums else ()
+
+    @cached_property
+    def _torch_pass(self) -> Callable[..., Array]:
+        import torch
+
+        return torch.compile(self._array_pass, dynamic=True)
+
+    @cached_property
+    def _loop(self) -> Callable[..., None]:
+        cells = {name: name + _SUBSCRIPTS[kind] for name, kind in self.kinds.items()}
+        outputs = [cells[name] for name, kind in self.kinds.items() if kind is Out]
+        sums = range(self.n_sums)
+        source = _LOOP.format(
+            names=", ".join(cells),
+            first=next(iter(cells)),
+            cells=", ".join(cells.values()),
+            targets=", ".join(outputs + [f"term{k}" for k in sums]),
+            reset="; ".join(f"sum{k} = zero" for k in sums),
+            accumulate="; ".join(f"sum{k} += term{k}" for k in sums),
+            store="; ".join(f"sums[i * step, {k}] += sum{k}" for k in sums),
+        )
+        scope: dict[str, Any] = {
+            "__name__": self.formula.__module__,
+            "formula": register_jitable(error_model="numpy")(self.formula),
+        }
+        # Filed under the formula's name and file, so that editing the formula renews the cache.
+        exec(compile(source, self.formula.__code__.co_filename, "exec"), scope)
+        scope["loop"].__qualname__ = self.formula.__qualname__
+        return compiled(scope["loop"])
+
+
+def fused(n_sums: int = 0, by_row: bool = False) -> Callable[[Callable[..., tuple]], Kernel]:
+    """Decorate a formula whose first argument is a matrix and whose last `n_sums` results add up.
+
+    Pass constants as `float` arguments: a literal would widen float32 work to float64.
+    """
+    return lambda formula: Kernel(formula, n_sums, by_row)

@@ -1,0 +1,100 @@
+"""Blocks of rows in this process: cache-sized and threaded for NumPy, whole on a device."""
+
+import operator
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from types import SimpleNamespace
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from ..arrays import Array, is_foreign, like, namespace, precision, to_host
+from ..threads import even_slices, thread_map
+
+#: Some rows of X and of the arrays split with it. A step may add its own attributes.
+Block: TypeAlias = SimpleNamespace
+Step: TypeAlias = Callable[..., Any]
+
+_BLOCK_CELLS = 2**17  # A block and its temporaries stay in cache between the passes of a step.
+_BLOCK_ROWS = 256  # Shorter blocks slow the matrix products down.
+_DEVICE_BLOCK_CELLS = 2**28
+
+
+class Rows(Protocol):
+    """Blocks on which steps run as `step(block, *arguments)`.
+
+    Floating NumPy arguments reach the step in the library, device and precision of X. A step is
+    a module-level function, so that it can travel to a worker.
+    """
+
+    shape: tuple[int, int]
+    dtype: np.dtype
+
+    def sum(self, step: Step, *arguments: Any) -> list[np.ndarray]:
+        """Run a step that returns a tuple of small arrays, or None. Add them up in float64."""
+
+    def collect(self, step: Step, *arguments: Any) -> Array:
+        """Run a step that returns something for each row. Stack it in an array like X."""
+
+
+def add_up(parts: Iterable[Sequence[np.ndarray]]) -> list[np.ndarray]:
+    """Add sequences of arrays, position by position."""
+    return list(reduce(lambda total, part: list(map(operator.add, total, part)), parts))
+
+
+class LocalRows:
+    """`Rows` for an array in this process. Blocks are views, so steps must not write to X."""
+
+    def __init__(self, X: Array, others: dict[str, Array], whole: bool = False) -> None:
+        self.shape, self.dtype = (X.shape[0], X.shape[1]), precision(X)
+        self._foreign = is_foreign(X)
+        self._model = X if self._foreign else np.empty(0, self.dtype)
+        cells = _DEVICE_BLOCK_CELLS if self._foreign else _BLOCK_CELLS
+        count = 1 if whole else -(-X.shape[0] // max(_BLOCK_ROWS, cells // X.shape[1]))
+        arrays = {"X": X} | {name: self._convert(array) for name, array in others.items()}
+        self._slices = even_slices(X.shape[0], count + count % 2 * (count > 1))
+        self._blocks = [
+            Block(**{name: array[rows, ...] for name, array in arrays.items()})
+            for rows in self._slices
+        ]
+        self._groups = even_slices(len(self._blocks), 1 if self._foreign else os.cpu_count() or 1)
+
+    def _convert(self, value: Any) -> Any:
+        floating = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+        return like(value, self._model) if floating else value
+
+    def sum(self, step: Step, *arguments: Any) -> list[np.ndarray]:
+        arguments = tuple(map(self._convert, arguments))
+
+        def run(group: slice) -> list[np.ndarray]:
+            return add_up(self._fetch(step(block, *arguments)) for block in self._blocks[group])
+
+        return add_up(thread_map(run, self._groups))
+
+    def _fetch(self, parts: Sequence[Array] | None) -> list[np.ndarray]:
+        if not self._foreign or not parts:
+            return [np.asarray(part, dtype=np.float64) for part in parts or ()]
+        # One transfer for all the sums, since each transfer waits for the device.
+        xp, parts = namespace(self._model), [like(part, self._model) for part in parts]
+        flat = to_host(xp.concat([xp.reshape(part, (-1,)) for part in parts])).astype(np.float64)
+        ends = np.cumsum([np.prod(part.shape, dtype=int) for part in parts])
+        pieces = zip(np.split(flat, ends[:-1]), parts, strict=True)
+        return [piece.reshape(part.shape) for piece, part in pieces]
+
+    def collect(self, step: Step, *arguments: Any) -> Array:
+        arguments = tuple(map(self._convert, arguments))
+        if len(self._blocks) == 1:
+            return step(self._blocks[0], *arguments)
+        if self._foreign:
+            return namespace(self._model).concat([step(b, *arguments) for b in self._blocks])
+        stacked: dict[str, np.ndarray] = {}
+
+        def run(index: int) -> None:
+            part = step(self._blocks[index], *arguments)
+            if not stacked:  # The first part to finish shows the shape and type.
+                stacked.setdefault("all", np.empty((self.shape[0], *part.shape[1:]), part.dtype))
+            stacked["all"][self._slices[index]] = part
+
+        thread_map(run, range(len(self._blocks)))
+        return stacked["all"]
