@@ -1,0 +1,21 @@
+"""The one outer loop, and what a problem must offer to run on it."""
+
+from .loop import Solver
+from .method import Bounds, Method, Problem, Residuals, Run
+from .result import Iteration, Result, Status
+from .schedules import Balanced, Growing, Schedule
+
+__all__ = [
+    "Balanced",
+    "Bounds",
+    "Growing",
+    "Iteration",
+    "Method",
+    "Problem",
+    "Residuals",
+    "Result",
+    "Run",
+    "Schedule",
+    "Solver",
+    "Status",
+]
