@@ -29,8 +29,8 @@ _CELLS_PER_THREAD = 2**20  # Below this, starting a thread costs more than it sa
 
 # Numba cannot vectorise a loop over a variable number of arrays, so each formula gets its own.
 _LOOP = """
-def loop({names}, zero, sums):
-    step = 1 if len(sums) > 1 else 0
+def loop({names}, _zero, _sums):
+    _step = 1 if len(_sums) > 1 else 0
     for i in range({first}.shape[0]):
         {reset}
         for j in range({first}.shape[1]):
@@ -106,9 +106,9 @@ class Kernel:
             first=next(iter(cells)),
             cells=", ".join(cells.values()),
             targets=", ".join(outputs + [f"term{k}" for k in sums]),
-            reset="; ".join(f"sum{k} = zero" for k in sums),
+            reset="; ".join(f"sum{k} = _zero" for k in sums),
             accumulate="; ".join(f"sum{k} += term{k}" for k in sums),
-            store="; ".join(f"sums[i * step, {k}] += sum{k}" for k in sums),
+            store="; ".join(f"_sums[i * _step, {k}] += sum{k}" for k in sums),
         )
         scope: dict[str, Any] = {
             "__name__": self.formula.__module__,

@@ -39,7 +39,7 @@ def split_errors(U: Out, L: Out, X: Cell, threshold: float, rescale: float) -> t
     return new, L + new + residual, residual * residual
 
 
-@fused(n_sums=1)
+@fused(n_sums=1, by_row=True)
 def absolute_residual(X: Cell, L: Cell, zero: float) -> tuple:
-    """Sum |X − L| over the cells that are not missing."""
+    """Sum |X − L| over each row's cells that are not missing."""
     return (where(X == X, abs(X - L), zero),)

@@ -1,0 +1,53 @@
+"""A bounded sample of the rows, for the statistics that are not sums."""
+
+from typing import NamedTuple
+
+import numpy as np
+from array_api_compat import device, is_dask_array
+
+from ..arrays import Array, namespace, to_host
+
+_SAMPLE_CELLS = 2**21
+_SAMPLE_ROWS = 4096
+
+
+class Sample(NamedTuple):
+    """Rows in float64 on the host, where they came from, and the weight that each stands for."""
+
+    X: np.ndarray
+    indices: np.ndarray
+    weights: np.ndarray
+    complete: bool  # whether it stands for every row exactly
+
+
+def take_rows(X: Array, indices: np.ndarray) -> np.ndarray:
+    """Fetch some rows of any array to the host, in float64."""
+    if isinstance(X, np.ndarray) or is_dask_array(X):
+        return np.asarray(X[indices], dtype=np.float64)
+    xp = namespace(X)
+    return to_host(xp.take(X, xp.asarray(indices, device=device(X)), axis=0)).astype(np.float64)
+
+
+def sample_rows(X: Array, Y: np.ndarray, weights: np.ndarray | None = None) -> Sample:
+    """Take the rows of positive weight, or a fixed random subset of them if there are many.
+
+    Copies of a row merge into one of greater weight, since they would vouch for each other in
+    validation. In categorical data, where rows repeat by nature, they stay apart.
+    """
+    weights = np.ones(X.shape[0]) if weights is None else weights
+    indices = np.flatnonzero(weights)
+    size = max(_SAMPLE_ROWS, _SAMPLE_CELLS // X.shape[1])
+    complete = len(indices) <= size or len(indices) <= X.shape[1]
+    if not complete:
+        indices = np.sort(np.random.default_rng(0).choice(indices, size, replace=False))
+    rows, weights = take_rows(X, indices), weights[indices]
+    seen: dict[int, int] = {}
+    keys = (hash(x.tobytes() + y.tobytes()) for x, y in zip(rows, Y[indices], strict=True))
+    first = np.array([seen.setdefault(key, place) for place, key in enumerate(keys)])
+    if len(seen) < len(rows):
+        distinct = np.unique(first)
+        levels = 1 + (np.diff(np.sort(rows[distinct], axis=0), axis=0) > 0).sum(axis=0)
+        if levels.max() > max(2, len(distinct) / 2):
+            weights = np.bincount(first, weights)[distinct]
+            rows, indices = rows[distinct], indices[distinct]
+    return Sample(rows, indices, weights, complete)
