@@ -1,11 +1,12 @@
 """Singular value thresholding: interchangeable SVD backends and the driver that checks them."""
 
-from lrsrr.backends.auto import Auto, resolve
-from lrsrr.backends.dense import Full, Gram
-from lrsrr.backends.protocol import Backend, Factors, Request
-from lrsrr.backends.subspace import Subspace
-from lrsrr.backends.thresholder import Thresholder
-from lrsrr.backends.truncated import Arpack, Randomized
+from .auto import Auto, resolve
+from .checks import spectral_norm
+from .dense import Full, Gram
+from .protocol import Backend, Factors, Request
+from .subspace import Subspace
+from .thresholder import Thresholder
+from .truncated import Arpack, Randomized
 
 __all__ = [
     "Arpack",
@@ -19,4 +20,5 @@ __all__ = [
     "Subspace",
     "Thresholder",
     "resolve",
+    "spectral_norm",
 ]

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from lrsrr.arrays import Array
-from lrsrr.backends.dense import Full, Gram
-from lrsrr.backends.protocol import Backend, Request
-from lrsrr.backends.subspace import Subspace
-from lrsrr.backends.truncated import Arpack, Randomized
+from ..arrays import Array
+from .dense import Full, Gram
+from .protocol import Backend, Request
+from .subspace import Subspace
+from .truncated import Arpack, Randomized
 
 
 @dataclass(frozen=True)
@@ -14,11 +14,17 @@ class Auto:
     """Choose the cheapest backend for each matrix, from its shape and the rank expected."""
 
     def choose(self, matrix: Array, request: Request) -> Backend:
-        short = min(matrix.shape)
-        if short <= 12 and max(matrix.shape) <= 64:
+        """Compare costs in floating-point operations, with each call's overhead counted in."""
+        short, long = sorted(matrix.shape)
+        if long * short**2 < 8_000 or (short == 1 and long < 10_000):
             return Full()
-        share = 3 if request.threshold is None else 12
-        return Subspace() if short >= 200 and share * (request.rank + 8) <= short else Gram()
+        width = request.rank + Subspace.n_oversamples
+        gram = short**2 * (long + 8 * short + 3_000) + 2 * long * short * request.rank
+        step = 4 * long * short * max(width, 16) + width**2 * (12 * long + 8_000) + 1.5e7
+        if request.threshold is None:
+            return Subspace() if 2 * step < gram else Gram()
+        check = 8 * (16 * long * short + 4e6)
+        return Subspace(max_steps=int(gram / step) + 2) if 3 * step + check < gram else Gram()
 
     def decompose(self, matrix: Array, request: Request) -> tuple[Array, Array, Array]:
         return self.choose(matrix, request).decompose(matrix, request)

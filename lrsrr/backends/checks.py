@@ -1,15 +1,32 @@
 """Tests that a truncated decomposition thresholds like the exact one."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from lrsrr.arrays import Array
-from lrsrr.backends.matrices import gaussian, length, library
-from lrsrr.backends.protocol import Factors
+from ..arrays import Array, to_host
+from .matrices import gaussian, length, library
+from .protocol import Factors
 
-MISS_PROBABILITY = 1e-4
-MAX_STEPS = 48
+_MISS_PROBABILITY = 1e-4
+_MAX_STEPS = 64
+_DENSE_BELOW = 300  # Under this width, all the eigenvalues cost less than Lanczos steps do.
+
+
+def descending(triplets: tuple[Array, Array, Array], matrix: Array) -> Factors:
+    """Sort a backend's answer, or raise if it cannot be one."""
+    xp = library(matrix)
+    U, s, Vt = (xp.astype(factor, matrix.dtype, copy=False) for factor in triplets)
+    if (U.shape[0], Vt.shape[1]) != matrix.shape or not U.shape[1] == s.shape[0] == Vt.shape[0]:
+        raise ValueError(f"The factors have shapes {U.shape}, {s.shape} and {Vt.shape}.")
+    values = to_host(s + 0 * (xp.sum(U, axis=0) + xp.sum(Vt, axis=1)))
+    if not np.isfinite(values).all():
+        raise ValueError("The factors are not finite.")
+    if np.all(values[1:] <= values[:-1]):
+        return Factors(U, s, Vt)
+    order = xp.argsort(-s)
+    return Factors(xp.take(U, order, axis=1), xp.take(s, order), xp.take(Vt, order, axis=0))
 
 
 def are_triplets(matrix: Array, factors: Factors, tolerance: float) -> bool:
@@ -17,11 +34,8 @@ def are_triplets(matrix: Array, factors: Factors, tolerance: float) -> bool:
     U, s, Vt = factors
     if not s.shape[0]:
         return True
-    errors = (
-        matrix @ Vt.T - U * s,
-        matrix.T @ U - Vt.T * s,
-        (Vt @ Vt.T) * s @ Vt - s[:, None] * Vt,
-    )
+    scaled = Vt.T * s
+    errors = matrix @ Vt.T - U * s, matrix.T @ U - scaled, scaled @ (Vt @ Vt.T) - scaled
     return all(length(error / s[0]) <= tolerance * length(s / s[0]) for error in errors)
 
 
@@ -29,29 +43,53 @@ def nothing_above(matrix: Array, Vt: Array, limit: float, rng: np.random.Generat
     """Tell whether no singular value outside the rows of Vt exceeds `limit`.
 
     After k Lanczos steps from a random start, the largest Ritz value is short by a fraction e
-    with probability at most 1.648 sqrt(n) exp(-sqrt(e) (2k - 1)) (Kuczynski and Wozniakowski).
+    with probability at most 1.648 √n exp(−√e (2k − 1)) (Kuczyński and Woźniakowski, 1992).
     A wide margin is therefore settled in a few steps. A narrow one needs the value to converge.
     """
-    xp, n = library(matrix), matrix.shape[1]
-    needed = math.log(1.648 * math.sqrt(n) / MISS_PROBABILITY)
-    tridiagonal = np.zeros((MAX_STEPS + 1, MAX_STEPS + 1))
-    basis, vector = Vt, gaussian(matrix, 1, rng)
-    vector = vector - basis.T @ (basis @ vector)
+    needed = math.log(1.648 * math.sqrt(matrix.shape[1]) / _MISS_PROBABILITY)
+    for k, (value, error) in enumerate(_lanczos(matrix, Vt, limit, rng), start=1):
+        margin = 1 - value
+        if not margin > 0:
+            return False
+        if error <= margin * _MISS_PROBABILITY or math.sqrt(margin) * (2 * k - 1) >= needed:
+            return True
+    return False
+
+
+def spectral_norm(matrix: Array, tolerance: float, rng: np.random.Generator) -> float:
+    """Return the largest singular value of a matrix whose entries can be squared.
+
+    It errs upwards, by at most `tolerance` of itself.
+    """
+    xp = library(matrix)
+    tall = matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T
+    if tall.shape[1] >= _DENSE_BELOW:
+        for value, error in _lanczos(tall, tall[:0, :], 1.0, rng):
+            if error <= tolerance * value:
+                return math.sqrt(value + error)
+    return math.sqrt(max(float(xp.max(xp.linalg.eigvalsh(tall.T @ tall))), 0.0))
+
+
+def _lanczos(
+    matrix: Array, Vt: Array, unit: float, rng: np.random.Generator
+) -> Iterator[tuple[float, float]]:
+    """Yield the top Ritz value of (matrix / unit)² outside the rows of Vt, and its residual."""
+    xp, first, width = library(matrix), Vt.shape[0], matrix.shape[1]
+    n_steps = min(_MAX_STEPS, width - first)
+    tridiagonal = np.zeros((n_steps + 1, n_steps))
+    vector = gaussian(matrix, 1, rng)
+    basis = xp.empty((first + n_steps, width), dtype=vector.dtype, device=vector.device)
+    basis[:first, :] = Vt
+    vector = vector - Vt.T @ (Vt @ vector)
     norm = length(vector)
-    for k in range(min(MAX_STEPS, n - Vt.shape[0])):
+    for k in range(n_steps):
         vector = vector / norm
-        basis = xp.concat([basis, vector.T])
-        image = matrix @ vector / limit
-        vector = matrix.T @ image / limit
-        for _ in range(2):  # twice is enough
-            vector = vector - basis.T @ (basis @ vector)
+        basis[first + k, :] = vector[:, 0]
+        image = matrix @ vector / unit
+        vector, known = matrix.T @ image / unit, basis[: first + k + 1, :]
+        for _ in range(2):  # Orthogonalising twice is enough.
+            vector = vector - known.T @ (known @ vector)
         norm = length(vector)
         tridiagonal[k, k], tridiagonal[k + 1, k] = length(image) ** 2, norm
         values, vectors = np.linalg.eigh(tridiagonal[: k + 1, : k + 1])
-        margin = 1 - values[-1]
-        if not margin > 0:
-            return False
-        converged = norm * abs(vectors[-1, -1]) <= margin * MISS_PROBABILITY
-        if converged or math.sqrt(margin) * (2 * k + 1) >= needed:
-            return True
-    return n - Vt.shape[0] <= MAX_STEPS
+        yield float(values[-1]), norm * abs(float(vectors[-1, -1]))

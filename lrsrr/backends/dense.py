@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from lrsrr.arrays import Array, to_host
-from lrsrr.backends.matrices import densify, epsilon, library
-from lrsrr.backends.protocol import Factors, Request
+from ..arrays import Array, to_host
+from .matrices import densify, epsilon, library
+from .protocol import Factors, Request
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from lrsrr.arrays import Array
+from ..arrays import Array
 
 
 class Factors(NamedTuple):

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lrsrr.arrays import Array
-from lrsrr.backends.matrices import count_above, gaussian, length, library
-from lrsrr.backends.protocol import Factors, Request
+from ..arrays import Array
+from .matrices import count_above, gaussian, length, library, orthonormalise
+from .protocol import Factors, Request
 
-ROUGH_STEPS = 2
+_ROUGH_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,12 @@ class Subspace:
 
     def decompose(self, matrix: Array, request: Request) -> Factors:
         width = min(request.rank + self.n_oversamples, *matrix.shape)
-        V = gaussian(matrix, width, request.rng)
-        if request.start is not None:
-            warm = min(request.start.shape[0], width)
-            V[:, :warm] = request.start[:warm, :].T
+        if request.start is None:
+            V = gaussian(matrix, width, request.rng)
+        else:  # One direction is always new, in case the matrix has left the old ones.
+            warm = request.start[: min(request.start.shape[0], width - 1), :].T
+            fresh = gaussian(matrix, width - warm.shape[1], request.rng)
+            V = library(matrix).concat([warm, fresh - warm @ (warm.T @ fresh)], axis=1)
         return refine(matrix, V, request, self.max_steps)
 
 
@@ -40,11 +42,13 @@ def refine(matrix: Array, V: Array, request: Request, max_steps: int) -> Factors
     xp = library(matrix)
     image, previous = matrix @ V, np.inf
     for step in range(1, max_steps + 1):
-        Q = xp.linalg.qr(image)[0]
-        V, s, rotation = xp.linalg.svd(matrix.T @ Q, full_matrices=False)
-        factors = Factors(Q @ rotation.T, s, V.T)
+        Q, _ = orthonormalise(image)
+        P, R = orthonormalise(matrix.T @ Q)
+        right, s, left = xp.linalg.svd(R)
+        V = P @ right
+        factors = Factors(Q @ left.T, s, V.T)
         if request.threshold is None:
-            if step == ROUGH_STEPS:
+            if step == _ROUGH_STEPS:
                 return factors
             image = matrix @ V
             continue

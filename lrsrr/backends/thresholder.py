@@ -1,22 +1,21 @@
 """Singular value thresholding on any backend: rank prediction, checking and fallback."""
 
 import logging
+from contextlib import suppress
 from time import perf_counter
 
 import numpy as np
 
-from lrsrr.arrays import Array, to_host
-from lrsrr.backends.auto import Auto, name_of
-from lrsrr.backends.checks import are_triplets, nothing_above
-from lrsrr.backends.dense import Full, Gram
-from lrsrr.backends.matrices import count_above, epsilon, library, on_host
-from lrsrr.backends.protocol import Backend, Factors, Request
-from lrsrr.backends.subspace import Subspace
-from lrsrr.backends.truncated import Arpack, Randomized
+from ..arrays import Array
+from .auto import Auto, name_of
+from .checks import are_triplets, descending, nothing_above
+from .dense import Full, Gram
+from .matrices import count_above, epsilon, on_host
+from .protocol import Backend, Factors, Request
+from .subspace import Subspace
+from .truncated import Arpack, Randomized
 
 logger = logging.getLogger(__name__)
-
-FIRST_GUESS = 10
 
 
 class Thresholder:
@@ -36,6 +35,8 @@ class Thresholder:
     ----------
     rank : int
         Rank of the last result.
+    expected : int
+        How many triplets the next call asks for first. Set it if you know better.
     used : str
         Name of the backend that gave the last result. A fallback reads ``"arpack>gram"``.
     seconds : float
@@ -55,15 +56,16 @@ class Thresholder:
     def __init__(self, backend: Backend, rng: np.random.Generator) -> None:
         self.backend, self.rng = backend, rng
         self.rank, self.used, self.seconds, self.tolerance = 0, "", 0.0, 1e-8
-        self._guess = FIRST_GUESS
+        self.expected = 10
+        self._failures = self._pause = 0
         self._start: Array | None = None
 
     def __call__(self, matrix: Array, threshold: float) -> Factors:
         """Return the triplets above `threshold`, with their values reduced by it."""
         threshold = float(threshold)
-        factors = self._decompose(matrix, self._guess, threshold)
+        factors = self._decompose(matrix, self.expected, threshold)
         rank = count_above(factors.s, threshold)
-        self._guess, self.rank = rank + 1 + max(0, min(rank - self.rank, rank // 4)), rank
+        self.expected, self.rank = rank + 1 + max(0, min(rank - self.rank, rank // 4)), rank
         U, s, Vt = factors.head(rank)
         return Factors(U, s - threshold, Vt)
 
@@ -77,75 +79,73 @@ class Thresholder:
         began = perf_counter()
         start = self._start
         request = Request(
-            rank=min(rank, *matrix.shape),
+            rank=max(1, min(rank, *matrix.shape)),
             threshold=threshold,
             tolerance=max(self.tolerance, 100 * epsilon(matrix)),
             start=start if start is not None and start.shape[1] == matrix.shape[1] else None,
             rng=self.rng,
         )
-        if isinstance(self.backend, (Arpack, Randomized)) and not on_host(matrix):
+        if isinstance(self.backend, Arpack | Randomized) and not on_host(matrix):
             raise ValueError(
                 f"svd={name_of(self.backend)!r} runs on NumPy arrays only. "
                 "On this device use 'auto', 'gram', 'subspace' or 'full'."
             )
-        factors = self._first_sound(matrix, request)
+        with np.errstate(all="ignore"):  # Whatever overflows fails a check.
+            factors = self._first_sound(matrix, request)
         self._start = factors.Vt
         self.seconds += perf_counter() - began
         return factors
 
     def _first_sound(self, matrix: Array, request: Request) -> Factors:
         """Try the chosen backend, then the Gram matrix, then LAPACK."""
-        backend = self.backend
-        if isinstance(backend, Auto):
-            backend = backend.choose(matrix, request)
-        prefix = ""
-        while not isinstance(backend, Full):
-            self.used = prefix + name_of(backend)
-            try:
-                with np.errstate(all="ignore"):  # whatever overflows fails a check
-                    if isinstance(backend, Gram):
-                        return backend.decompose(matrix, request)
-                    return _checked(backend, matrix, request)
-            except Exception as error:  # a user's backend may raise anything
-                logger.debug("Backend %s gave way to an exact method: %r", self.used, error)
-            prefix = prefix or self.used + ">"
-            backend = Full() if isinstance(backend, Gram) else Gram()
-        self.used = prefix + "full"
-        return backend.decompose(matrix, request)
+        try:
+            return self._grow(matrix, request)
+        except Exception as error:  # A user's backend may raise anything.
+            logger.debug("Backend %s gave way to an exact method: %r", self.used, error)
+            if self.used == "full":
+                raise
+        failed = self.used
+        self._failures += 1
+        self._pause = self._failures
+        if failed != "gram":
+            with suppress(FloatingPointError, np.linalg.LinAlgError):
+                self.used = f"{failed}>gram"
+                return Gram().decompose(matrix, request)
+        self.used = f"{failed}>full"
+        return Full().decompose(matrix, request)
 
+    def _choose(self, matrix: Array, request: Request) -> Backend:
+        if not isinstance(self.backend, Auto):
+            return self.backend
+        choice = self.backend.choose(matrix, request)
+        if self._pause and isinstance(choice, Subspace):  # A hard spectrum tends to stay hard.
+            self._pause -= 1
+            return Gram()
+        return choice
 
-def _checked(backend: Backend, matrix: Array, request: Request) -> Factors:
-    """Grow the rank until a value falls below the threshold, and verify what lies above it."""
-    threshold, most = request.threshold, min(matrix.shape)
-    while True:
-        factors = _descending(backend.decompose(matrix, request), matrix)
-        found = factors.s.shape[0]
-        if threshold is None:
-            if found < request.rank:
+    def _grow(self, matrix: Array, request: Request) -> Factors:
+        """Ask for more triplets until none above the threshold is left out."""
+        threshold, most, misses = request.threshold, min(matrix.shape), 0
+        while misses < 2:
+            backend = self._choose(matrix, request)
+            self.used = name_of(backend)
+            if isinstance(backend, Full | Gram):
+                return backend.decompose(matrix, request)
+            factors = descending(backend.decompose(matrix, request), matrix)
+            found = factors.s.shape[0]
+            if threshold is None and found >= request.rank:
+                return factors
+            if threshold is None or (found < request.rank and factors.s[-1] > threshold):
                 raise ValueError(f"{found} triplets came back; {request.rank} were asked for.")
-            return factors
-        rank = count_above(factors.s, threshold)
-        if rank < found or found >= most or found < request.rank:
-            break
-        request = request._replace(rank=min(2 * found, most), start=factors.Vt)
-    kept = factors.head(rank)
-    self_checking = isinstance(backend, (Subspace, Randomized)) and rank < found
-    if not (self_checking or are_triplets(matrix, kept, request.tolerance)):
-        raise ValueError("The triplets are not accurate.")
-    limit = threshold + request.tolerance * float(factors.s[0])
-    if rank < most and not nothing_above(matrix, kept.Vt, limit, request.rng):
+            kept = factors.head(count_above(factors.s, threshold))
+            rank = kept.s.shape[0]
+            if rank < found or found >= most:
+                refined = isinstance(backend, Subspace | Randomized) and rank < found
+                if not (refined or are_triplets(matrix, kept, request.tolerance)):
+                    raise ValueError("The triplets are not accurate.")
+                limit = threshold + request.tolerance * float(factors.s[0])
+                if rank >= most or nothing_above(matrix, kept.Vt, limit, self.rng):
+                    return factors
+                misses += 1
+            request = request._replace(rank=min(2 * found, most), start=factors.Vt)
         raise ValueError("A singular value above the threshold may have been missed.")
-    return factors
-
-
-def _descending(triplets: tuple[Array, Array, Array], matrix: Array) -> Factors:
-    xp = library(matrix)
-    U, s, Vt = (xp.astype(factor, matrix.dtype, copy=False) for factor in triplets)
-    if (U.shape[0], Vt.shape[1]) != matrix.shape or not U.shape[1] == s.shape[0] == Vt.shape[0]:
-        raise ValueError(f"The factors have shapes {U.shape}, {s.shape} and {Vt.shape}.")
-    if not xp.all(xp.isfinite(xp.sum(U, axis=0) + s + xp.sum(Vt, axis=1))):
-        raise ValueError("The factors are not finite.")
-    if np.all(np.diff(to_host(s)) <= 0):
-        return Factors(U, s, Vt)
-    order = xp.argsort(-s)
-    return Factors(xp.take(U, order, axis=1), xp.take(s, order), xp.take(Vt, order, axis=0))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.linalg import svds
 
-from lrsrr.arrays import Array
-from lrsrr.backends.matrices import densify
-from lrsrr.backends.protocol import Factors, Request
-from lrsrr.backends.subspace import refine
+from ..arrays import Array
+from .matrices import densify
+from .protocol import Factors, Request
+from .subspace import refine
 
 
 @dataclass(frozen=True)

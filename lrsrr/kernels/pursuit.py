@@ -1,0 +1,38 @@
+"""The passes of principal component pursuit. Its state is M = L + Y/μ, with L = SVT(M, 1/μ)."""
+
+from .fusing import Cell, Out, fused
+from .scalar import clip, minimum, where
+
+
+@fused(n_sums=1)
+def reflect(M: Out, L: Cell, X: Cell, bound: float, rescale: float, relaxation: float) -> tuple:
+    """Take the E step and the multiplier step, storing neither E nor the multiplier.
+
+    `bound` is λ/μ, and `rescale` is the old μ over the new one. A NaN in X leaves that cell of E
+    free. Sums the squared residual X − L − E.
+    """
+    scaled = rescale * (M - L)
+    residual = clip(X - L + scaled, bound) - scaled
+    return L + scaled + relaxation * residual, residual * residual
+
+
+@fused(n_sums=2)
+def distances(L: Cell, previous: Cell, M: Cell) -> tuple:
+    """Sum the squared distances from L to the previous L and to M."""
+    change, scaled = L - previous, M - L
+    return change * change, scaled * scaled
+
+
+@fused(n_sums=2)
+def dual_point(Y: Out, M: Cell, L: Cell, X: Cell, penalty: float, weight: float) -> tuple:
+    """Write the multiplier, clipped to ±λ and zero where X is missing. Sums |X − L| and X·Y."""
+    known = where(X == X, X, L)
+    multiplier = where(X == X, clip(penalty * (M - L), weight), weight - weight)
+    return multiplier, abs(known - L), known * multiplier
+
+
+@fused(n_sums=2)
+def magnitudes(X: Cell, cap: float, zero: float, one: float) -> tuple:
+    """Sum min(|X|, cap) over the cells that are neither zero nor missing, and count them."""
+    size = abs(X)
+    return where(size > zero, minimum(size, cap), zero), where(size > zero, one, zero)

@@ -1,0 +1,161 @@
+"""Low-rank robust regression (paper eq. 3), with the rank and the l0 norm relaxed:
+
+minimise  η/2 ‖(Y − L T − b) W‖² + ηγ/2 ‖T W‖² + ‖L‖_* + λ‖E‖₁  subject to  X = L + E.
+
+It is principal component pursuit with one more force on L, so it runs on the same sweep.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..backends import Factors, Thresholder
+from ..rows import Block
+from ..solver import Bounds, Iteration, Residuals
+from .rpca.layouts import Whole
+from .rpca.methods import Ladmap, Splitting
+from .rpca.schedule import Spectral
+
+_PATIENCE = 30  # Sweeps before the penalty is forced up.
+
+
+class _Responses(Whole):
+    """`Whole`, with M = L + (Y + G)/μ. G = pull · Tᵀ is minus the response term's gradient in L.
+
+    Targets and T are kept multiplied by W.
+    """
+
+    def __init__(
+        self, problem: "LowRankRegressionProblem", thresholder: Thresholder, **guess: np.ndarray
+    ) -> None:
+        super().__init__(problem.X, thresholder, **guess)
+        self.problem, (n, d) = problem, problem.X.shape
+        self.Y = np.asarray(problem.Y, dtype=np.float64)
+        weights, W = problem.sample_weight, problem.output_weights
+        self.weights = np.ones(n) if weights is None else np.asarray(weights, dtype=np.float64)
+        self.W = np.ones(self.Y.shape[1]) if W is None else np.asarray(W, dtype=np.float64)
+        self.pull, self.misfit = np.zeros_like(self.Y), np.zeros_like(self.Y)
+        self.T = self.pulled = np.zeros((d, self.Y.shape[1]))
+
+    def reflect(self, bound: float, rescale: float, relaxation: float) -> float:
+        mu, TW = self.problem.noise_penalty / bound, self.T * self.W
+        # The step on G is implicit (eq. 10, by Woodbury), so any η is stable.
+        stiffness, axes = np.linalg.eigh(TW.T @ TW / mu)
+        eta = self.problem.target_weight * self.weights[:, None]
+        target = self.misfit * self.W + self.pull @ (self.pulled.T @ TW) / mu
+        pull = (target @ axes * eta / (1 + eta * stiffness)) @ axes.T
+        # Pursuit must see its own multiplier alone, so G leaves M for that step.
+        self.rows.sum(_push, pull / (-mu * rescale), TW)
+        residual = super().reflect(bound, rescale, relaxation)
+        self.rows.sum(_push, pull / mu, TW)
+        self.pull, self.pulled = pull, TW
+        return residual
+
+    def threshold(self, level: float) -> tuple[float, float]:
+        distances = super().threshold(level)
+        self._regress(self.rows.collect(_factors))
+        return distances
+
+    def _regress(self, L: Factors) -> None:
+        """Eq. 8. T lies in the row space of L, so the system has the size of the rank."""
+        scores, share = L.U * self.values, self.weights / self.weights.sum()
+        centre, mean = share @ scores, share @ self.Y
+        scores -= centre
+        weighted = scores.T * self.weights
+        gram = weighted @ scores
+        # Centring can leave a null direction, which only rounding would fill.
+        gram.flat[:: len(gram) + 1] = gram.diagonal() * (1 + 1e-12) + self.problem.ridge + 1e-300
+        coef = np.linalg.solve(gram, weighted @ (self.Y - mean))
+        self.T, self.b = L.Vt.T @ coef, mean - centre @ coef
+        self.misfit = self.Y - mean - scores @ coef
+
+    def value(self) -> float:
+        squares = self.weights @ self.misfit**2 + self.problem.ridge * np.sum(self.T**2, axis=0)
+        return float(self.problem.target_weight / 2 * self.W**2 @ squares)
+
+
+def _push(block: Block, pull: np.ndarray, T: np.ndarray) -> None:
+    block.M += np.dot(pull, T.T, out=getattr(block, "spare", None))
+
+
+def _factors(block: Block) -> Factors:
+    return block.factors
+
+
+class _Annealed(Spectral):
+    """At a fixed μ a nonconvex problem can cycle for ever, so in the end μ only grows."""
+
+    def after(self, iteration: Iteration) -> float:
+        if iteration.number < _PATIENCE:
+            return super().after(iteration)
+        return min(1.2 * iteration.penalty, self.cap)
+
+
+class Supervised(Splitting):
+    """Each sweep of principal component pursuit is followed by a ridge regression on L."""
+
+    convex = False
+    schedule_type = _Annealed
+    layout: _Responses
+
+    def lay_out(self, problem: Any, thresholder: Thresholder, **guess: np.ndarray) -> _Responses:
+        return _Responses(problem, thresholder, **guess)
+
+    def nearly_done(self, residuals: Residuals, tol: float) -> bool:
+        frozen = residuals.primal <= tol / 1000 or self.penalty > self.schedule.cap / 2
+        return (frozen and self.schedule.sweeps > _PATIENCE) or super().nearly_done(residuals, tol)
+
+    def bounds(self) -> Bounds:
+        return Bounds(super().bounds().objective + self.layout.value())
+
+    def variables(self) -> dict[str, np.ndarray]:
+        dtype = self.layout.rows.dtype
+        model = {"coef": self.layout.T.T.astype(dtype), "intercept": self.layout.b.astype(dtype)}
+        return super().variables() | model
+
+
+class SupervisedLadmap(Supervised, Ladmap):
+    """The same sweep, with LADMAP's penalty and no over-relaxation."""
+
+
+@dataclass(frozen=True)
+class LowRankRegressionProblem:
+    """Clean X and regress Y on the clean part, together.
+
+    L T makes it nonconvex, so the result is a local solution: a stationary point or, where that
+    takes too long, the point at which a growing penalty brings the iterates to rest. The variables
+    are those of `RobustPCAProblem`, with "coef" (T transposed) and "intercept" (b).
+
+    Parameters
+    ----------
+    X : ndarray of shape (n, d)
+        Floating point. NaN marks a missing cell.
+    Y : ndarray of shape (n, m)
+    noise_penalty, target_weight, ridge : float
+        λ, η and γ.
+    output_weights : ndarray of shape (m,), optional
+        The diagonal of W.
+    sample_weight : ndarray of shape (n,), optional
+        Weights on the rows of the response term alone.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lrsrr import Solver
+    >>> y = np.linspace(1, 2, 30)[:, None]
+    >>> X = y * np.ones(30) + 9 * np.eye(30)
+    >>> result = Solver().solve(LowRankRegressionProblem(X, y, noise_penalty=0.2))
+    >>> print(result.variables["coef"].sum().round(3))
+    1.0
+    """
+
+    X: np.ndarray
+    Y: np.ndarray
+    noise_penalty: float
+    target_weight: float = 1.0
+    ridge: float = 1e-6
+    output_weights: np.ndarray | None = None
+    sample_weight: np.ndarray | None = None
+
+    methods = {"auto": Supervised, "ladmap": SupervisedLadmap}

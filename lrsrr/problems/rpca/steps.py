@@ -1,0 +1,92 @@
+"""What a block of rows does in principal component pursuit. It holds X, L and M = L + Y/μ."""
+
+from ...arrays import Array, namespace
+from ...backends import Thresholder, spectral_norm
+from ...kernels import pursuit, where
+from ...rows import Block
+
+
+def measure(block: Block, cap: float) -> tuple:
+    sums = pursuit.magnitudes(block.X, cap, 0, 1)
+    return sums[0], sums[1]
+
+
+def start(block: Block, cap: float) -> tuple:
+    """Start L at the guess or at X, clipped to ±cap and zero where missing. Return ‖L‖²."""
+    xp = namespace(block.X)
+    block.L, block.M = xp.zeros_like(block.X), xp.zeros_like(block.X)
+    energy = pursuit.reflect(block.L, block.M, getattr(block, "guess", block.X), cap, 1, 1)
+    block.M[...] = block.L
+    return (energy[0],)
+
+
+def reflect(block: Block, bound: float, rescale: float, relaxation: float) -> tuple:
+    return (pursuit.reflect(block.M, block.L, block.X, bound, rescale, relaxation)[0],)
+
+
+def dual_point(block: Block, Y: Array, penalty: float, weight: float) -> tuple:
+    sums = pursuit.dual_point(Y, block.M, block.L, block.X, penalty, weight)
+    return sums[0], sums[1]
+
+
+def low_rank(block: Block) -> Array:
+    return block.L
+
+
+def sparse(block: Block) -> Array:
+    """Return X − L, and free the iterate that it replaces."""
+    block.M = block.spare = None
+    errors = block.X - block.L
+    return where(errors == errors, errors, 0.0)
+
+
+def _accept(block: Block, L: Array) -> tuple:
+    sums = pursuit.distances(L, block.L, block.M)
+    block.L = L
+    return sums[0], sums[1]
+
+
+# With the whole matrix in one block
+
+
+def threshold(block: Block, thresholder: Thresholder, level: float) -> tuple:
+    block.factors = thresholder(block.M, level)
+    L, block.spare = block.factors.product(getattr(block, "spare", None)), block.L
+    return *_accept(block, L), block.factors.s
+
+
+def certify(block: Block, penalty: float, weight: float, thresholder: Thresholder) -> tuple:
+    sums = dual_point(block, block.spare, penalty, weight)
+    return *sums, spectral_norm(block.spare, 1e-4, thresholder.rng)
+
+
+def components(block: Block) -> Array:
+    return block.factors.Vt
+
+
+# With many blocks, coupled through d × d sums
+
+
+def reflect_and_square(block: Block, bound: float, rescale: float, relaxation: float) -> tuple:
+    return *reflect(block, bound, rescale, relaxation), *square(block)
+
+
+def square(block: Block, basis: Array | None = None) -> tuple:
+    """Return the Gram matrix of M, or of M in another basis, in double precision."""
+    xp = namespace(block.M)
+    M = xp.astype(block.M if basis is None else block.M @ basis, xp.float64, copy=False)
+    return (M.T @ M,)
+
+
+def project(block: Block, left: Array, right: Array | None) -> tuple:
+    """Set L = M · left · right."""
+    return _accept(block, block.M @ left if right is None else block.M @ left @ right)
+
+
+def square_dual_point(block: Block, penalty: float, weight: float) -> tuple:
+    Y = namespace(block.M).empty_like(block.M)
+    return *dual_point(block, Y, penalty, weight), Y.T @ Y
+
+
+def scores(block: Block, basis: Array) -> Array:
+    return block.L @ basis
