@@ -1,3 +1,11 @@
+from .frr import FRRProblem as FRRProblem
+from .kernel_lrr import KernelLRRProblem as KernelLRRProblem
+from .latent_lrr import LatentLRRProblem as LatentLRRProblem
 from .lr_rr import LowRankRegressionProblem as LowRankRegressionProblem
+from .lrr import LRRProblem as LRRProblem
 from .lrs_rr import LRSRegressionProblem as LRSRegressionProblem
+from .lrsc import LRSCProblem as LRSCProblem
+from .nnlrs import NNLRSProblem as NNLRSProblem
 from .rpca import RobustPCAProblem as RobustPCAProblem
+from .rsi import RSIProblem as RSIProblem
+from .ssc import SSCProblem as SSCProblem

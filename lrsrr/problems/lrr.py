@@ -1,0 +1,143 @@
+"""Low-rank representation: min ‖Z‖_* + λ noise(E) subject to X = Z A + E (slides eq. 6, 7, 9)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ..arrays import Array, like, namespace, to_host
+from ..backends import Factors
+from ..penalties import L21, NOISES, Nuclear, RowPenalty, ScaledL21, inner, row_norms
+from ..solver import Bounds, Method, Residuals, Run
+from .lrr_ladmap import Ladmap
+from .lrsc import ClosedForm, LRSCProblem
+from .reduction import Reduction, Weight, dual_bound, quadratic_start, skinny_svd
+from .splitting import Splitting, Term
+
+
+class RowSplitting(Splitting):
+    """min ‖W‖_* + λ Σ ‖((T − W)_i S, remainder_i)‖. Both halves of the sweep are exact."""
+
+    depth = 3
+    relaxation = 1.2
+
+    def __init__(self, nuclear: Nuclear, T: Array, noise: ScaledL21) -> None:
+        self.nuclear, self.T, self.noise = nuclear, T, noise
+        start = quadratic_start(T, noise.scales, noise.remainder, L21(noise.weight))
+        nuclear.thresholder.expected = start.rank + 1
+        self.begin(1.5 / start.size, Term(nuclear, start.W, start.multiplier * noise.scales))
+
+    def couple(self, targets: list[Array]) -> list[Array]:
+        return [self.T - self.noise.prox(self.T - targets[0], 1 / self.penalty)]
+
+    def bounds(self) -> Bounds:
+        objective = self.nuclear.last_value() + self.noise.value(self.T - self.x[0])
+        Y = self.noise.admit(self.multiplier(0))  # The SVT leaves ‖Y‖₂ ≤ 1.
+        lower = inner(Y, self.T) - self.noise.conjugate(Y)
+        return Bounds(*to_host(namespace(Y).stack([objective, lower])).tolist())
+
+    def nearly_done(self, residuals: Residuals, tol: float) -> bool:
+        # The gap is cheap here and falls fast, so a sweep too many would cost more than looking.
+        return residuals.primal <= 30 * tol and (self.bounds().gap or 0) <= tol
+
+
+class _SampleNoise(RowSplitting):
+    """The l2,1 norm ignores rotations, so E never has to be formed."""
+
+    def __init__(self, nuclear: Nuclear, data: Reduction) -> None:
+        self.data = data
+        super().__init__(nuclear, data.T, ScaledL21(data.weight, data.s, data.remainder))
+
+    def variables(self) -> dict[str, Array]:
+        return self.data.solution(self.nuclear.factors)
+
+
+class _AnyNoise(Splitting):
+    """Threshold W and E apart, then project the pair on W S Vᵀ + E = X."""
+
+    def __init__(self, nuclear: Nuclear, data: Reduction, noise: RowPenalty) -> None:
+        self.nuclear, self.data, self.noise = nuclear, data, noise
+        start = quadratic_start(data.T, data.s, data.remainder, noise, data.X.shape[1])
+        E, stiffness = data.X - data.rebuild(start.W), 0.7 * start.curvature * start.size
+        self.begin(
+            2 / start.size,
+            Term(nuclear, start.W, start.multiplier * data.s),
+            Term(noise, E, start.multiplier @ data.Vt, stiffness),
+        )
+
+    def _multiplier_near(self, on_W: Array, on_E: Array) -> Array:
+        """Solve Λ (AᵀA / μ_W + I / μ_E) = on_W S Vᵀ + on_E."""
+        (mu, nu), s, Vt = self.penalties, self.data.s, self.data.Vt
+        inside = on_E @ Vt.T
+        return nu * on_E + ((on_W * s + inside) / (1 / nu + s * s / mu) - nu * inside) @ Vt
+
+    def couple(self, targets: list[Array]) -> list[Array]:
+        (W, E), (mu, nu), data = targets, self.penalties, self.data
+        found = self._multiplier_near(-W, data.X - E)
+        return [W + data.correlate(found) / mu, E + found / nu]
+
+    def bounds(self) -> Bounds:
+        data = self.data
+        objective = self.nuclear.last_value() + self.noise.value(data.X - data.rebuild(self.x[0]))
+        # The Λ that best explains both terms' multipliers.
+        found = self._multiplier_near(*(p - x for p, x in zip(self.points, self.x, strict=True)))
+        return Bounds(float(objective), dual_bound(found, data.X, self.noise, data.correlate))
+
+    def variables(self) -> dict[str, Array]:
+        return self.data.solution(self.nuclear.factors)
+
+
+def _noiseless(data: Reduction, run: Run) -> Method:
+    """Z = X A⁺, which for A = X is the shape interaction matrix U Uᵀ."""
+    xp = namespace(data.X)
+    if data.A is data.X:
+        rank = data.s.shape[0] if bool(xp.any(data.T != 0)) else 0
+        identity = like(np.eye(data.s.shape[0]), data.X)
+        W = Factors(data.U, xp.ones_like(data.s), identity).head(rank)
+    else:
+        accuracy = float(xp.finfo(data.given.dtype).eps) ** 0.5
+        if float(xp.max(data.remainder)) > accuracy * float(xp.max(row_norms(data.X))):
+            raise ValueError("X is not in the span of the dictionary, so noise cannot be None.")
+        W = skinny_svd(data.T, run.thresholder(), 1e-13 * float(xp.linalg.vector_norm(data.T)))
+    return ClosedForm(data.solution(W), float(inner(row_norms(W.U.T), W.s)))
+
+
+def _reduced(problem: "LRRProblem", run: Run) -> Method:
+    if problem.noise == "frobenius" and problem.dictionary is None:
+        return LRSCProblem.methods["auto"](LRSCProblem(problem.X, problem.noise_penalty), run)
+    nuclear = Nuclear(run.thresholder())
+    data = problem.reduce(run)
+    if problem.noise is None:
+        return _noiseless(data, run)
+    if problem.noise == "l21":
+        return _SampleNoise(nuclear, data)
+    return _AnyNoise(nuclear, data, NOISES[problem.noise](data.weight))
+
+
+@dataclass(frozen=True)
+class LRRProblem:
+    """min ‖Z‖_* + noise_penalty · noise(E) subject to X = Z A + E.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples, n_features)
+    noise_penalty : float or "auto"
+    noise : {"l21", "l1", "frobenius", None}
+        The sum of row norms, of absolute values or of squares. None holds E at zero.
+    dictionary : array of shape (n_atoms, n_features), optional
+        A. By default, X.
+
+    Notes
+    -----
+    The variables are "U", "s" and "Vt", the skinny SVD of Z; "E"; and the "noise_penalty" used.
+    """
+
+    X: Array
+    noise_penalty: Weight = "auto"
+    noise: str | None = "l21"
+    dictionary: Array | None = None
+
+    methods: ClassVar = {"auto": _reduced, "ladmap": Ladmap}
+
+    def reduce(self, run: Run) -> Reduction:
+        return Reduction(self.X, run.thresholder(), self.noise, self.noise_penalty, self.dictionary)

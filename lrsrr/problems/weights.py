@@ -1,0 +1,64 @@
+"""Scale-free weights for the self-expressive models, read off the singular values."""
+
+import math
+
+import numpy as np
+
+from ..arrays import Array, like, namespace, to_host
+from ..penalties import TINY
+
+
+def signal_rank(s: np.ndarray, A: Array) -> int:
+    """Count the singular values of A that stand above the noise."""
+    xp = namespace(A)
+    shape = [int(xp.count_nonzero(xp.any(A != 0, axis=axis))) for axis in (1, 0)]
+    rank = int(np.count_nonzero(s > 1e-5 * s[0]))
+    if rank <= max(0.9 * min(shape), 1):  # More than a few repeated rows: no dense noise.
+        return max(rank, 1)
+    s, ranks = s[:rank] / s[0], np.arange(1, rank)
+    left = np.cumsum(s[::-1] ** 2)[::-1][1:]
+    # Generalised cross-validation finds a step in the spectrum, but keeps most of a slow decay.
+    k = 1 + int(np.argmin(left / ((max(shape) - ranks) * (rank - ranks)) ** 2))
+    if s[k - 1] > 1.2 * s[k] and k <= 0.8 * rank:
+        return k
+    cut = np.polyval([0.56, -0.95, 1.82, 1.43], rank / max(shape))  # Gavish and Donoho's
+    return int(np.clip(np.count_nonzero(s > cut * np.median(s)), 1, k))
+
+
+def choose_weight(noise: str, T: Array, scales: Array, A: Array, power: int = 1) -> float:
+    """Return the weight of E, given the singular values of A and X = T S Vᵀ.
+
+    `power` is 1 where the nuclear norm is that of Z, and 0 where it is that of Z A.
+    """
+    s = to_host(scales)
+    k = signal_rank(s, A)
+    if noise == "frobenius":  # The cut falls between the signal and the noise.
+        return float(0.5 / (s[k - 1] * max(s[k] if k < len(s) else 0, s[k - 1] / 100)))
+    weight = _row_weight(T, s, k, power)
+    return weight if noise == "l21" else weight / (0.8 * math.sqrt(A.shape[1]))
+
+
+def _row_weight(T: Array, s: np.ndarray, k: int, power: int) -> float:
+    """Return an l2,1 weight that keeps the first k directions, and sheds noise and outliers.
+
+    Each row needs a certain weight to keep its signal. The noise, or an outlier, starts to be
+    kept at a second weight, the edge. The answer is enough for every inlier if that is short of
+    the edge, and otherwise lies between the typical need and the edge.
+    """
+    # Where the solution cuts the spectrum at c, row i of its multiplier is T_i ∘ pull(c).
+    cuts = s[k - 1], s[min(k, len(s) - 1)]
+    pulls = [np.minimum(s / cut, 1) ** (1 + power) / s**power for cut in cuts]
+    first = np.arange(len(s)) == 0
+    columns = like(np.column_stack([*pulls, np.arange(len(s)) < k, s, first * s]) ** 2, T)
+    needs, edges, leverage, lengths, along_first = np.sqrt(to_host((T * T) @ columns)).T
+    present = needs > 1e-6 * needs.mean()
+    if not present.any():
+        return 1.0
+    alone = leverage > 0.95  # No other sample spans these.
+    inliers = present & ~alone if (present & ~alone).any() else present
+    edge = math.sqrt(np.mean(edges**2)) if k < len(s) else math.inf
+    if alone.any():
+        edge = min(edge, np.median(needs[alone]))
+    weight = min(1.05 * needs[inliers].max(), np.median(needs[inliers]) ** 0.4 * edge**0.6)
+    nonzero = 1 / (np.linalg.norm(along_first / (lengths + TINY)) * s[0] ** power + TINY)
+    return float(max(weight, 1.2 * nonzero))
