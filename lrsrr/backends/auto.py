@@ -45,7 +45,5 @@ def resolve(svd: str | Backend) -> Backend:
             raise ValueError(f"svd must be one of {list(BY_NAME)} or a backend; got {svd!r}.")
         return BY_NAME[svd]()
     if isinstance(svd, type) or not isinstance(svd, Backend):
-        raise TypeError(
-            f"svd must be a name or an instance with a decompose(matrix, request) method; got {svd!r}."
-        )
+        raise TypeError(f"svd must be a name or an object with a `decompose` method; got {svd!r}.")
     return svd

@@ -17,10 +17,10 @@ def reflect(M: Out, L: Cell, X: Cell, bound: float, rescale: float, relaxation: 
 
 
 @fused(n_sums=2)
-def distances(L: Cell, previous: Cell, M: Cell) -> tuple:
-    """Sum the squared distances from L to the previous L and to M."""
-    change, scaled = L - previous, M - L
-    return change * change, scaled * scaled
+def accept(L: Out, new: Cell, M: Cell) -> tuple:
+    """Overwrite L. Sums the squared distances from the new L to the old one and to M."""
+    change, scaled = new - L, M - new
+    return new, change * change, scaled * scaled
 
 
 @fused(n_sums=2)

@@ -10,9 +10,10 @@ from ...arrays import Array, precision
 from ...backends import Thresholder
 from ...memory import require_memory
 from ...rows import Rows, split_rows
+from ...threads import borrowed_cores
 from . import steps
 
-_EPS = float(np.finfo(np.float64).eps)
+_SINGLE, _DOUBLE = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
 
 
 class Layout(ABC):
@@ -85,6 +86,7 @@ class Tall(Layout):
         residual, self.gram = self.rows.sum(steps.reflect_and_square, bound, rescale, relaxation)
         return float(residual)
 
+    @borrowed_cores()  # BLAS threads woken for the small matrices would spin beside the blocks.
     def threshold(self, level: float) -> tuple[float, float]:
         R, shift = _square_root(self.gram)
         if shift > self.thresholder.tolerance * math.sqrt(np.trace(self.gram)) * level:
@@ -92,16 +94,25 @@ class Tall(Layout):
             R = _square_root(self.rows.sum(steps.square, np.linalg.inv(R))[0])[0] @ R
         _, self.values, self.Vt = self.thresholder(R, level)
         left, right = self.Vt.T * (self.values / (self.values + level)), self.Vt
-        factors = (left, right) if 2 * len(right) < len(R) else (left @ right, None)
-        change, rest = self.rows.sum(steps.project, *factors)
+        self.factors = (left, right) if 2 * len(right) < len(R) else (left @ right,)
+        # Single precision pays once the product, rather than memory, is what takes the time.
+        allowed = self.thresholder.tolerance > 4 * _SINGLE and 1e-20 < level < 1e20
+        self.rough = allowed and len(right) > 16
+        change, rest = self.rows.sum(steps.project, self.rough, *self.factors)
         return float(change), float(rest)
 
+    @borrowed_cores()
     def certify(self, penalty: float, weight: float) -> tuple[float, float, float]:
         errors, inner, gram = self.rows.sum(steps.square_dual_point, penalty, weight)
         return float(errors), float(inner), math.sqrt(max(np.linalg.eigvalsh(gram)[-1], 0))
 
     def components(self) -> Array:
         return self.Vt.astype(self.rows.dtype)
+
+    def parts(self) -> tuple[Array, Array]:
+        if self.rough:
+            self.rows.sum(steps.project, False, *self.factors)
+        return super().parts()
 
 
 class Wide(Tall):
@@ -130,5 +141,5 @@ def best_layout(X: Array) -> type[Whole] | type[Tall]:
 
 def _square_root(gram: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the Cholesky factor, and the shift that keeps rounding from making it fail."""
-    shift = (len(gram) + 16) * _EPS * np.trace(gram) or 1e-300
+    shift = (len(gram) + 16) * _DOUBLE * np.trace(gram) or 1e-300
     return np.linalg.cholesky(gram + shift * np.eye(len(gram))).T, shift

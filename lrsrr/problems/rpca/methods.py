@@ -76,7 +76,7 @@ class Splitting(Method):
         drift = math.sqrt(max(relaxation**2 * residual / change - 1, 0)) if change else math.inf
         self.schedule.observe(layout.values * penalty, drift, 1 / (_HEADROOM * rounding))
         primal = math.sqrt(residual) / size
-        layout.thresholder.tolerance = min(1e-2, 0.1 * primal)
+        layout.thresholder.tolerance = min(1e-2, 0.1 * math.sqrt(max(residual, change)) / size)
         return Residuals(primal, math.sqrt(change / (multiplier or 1.0)))
 
     def nearly_done(self, residuals: Residuals, tol: float) -> bool:

@@ -1,5 +1,8 @@
 """What a block of rows does in principal component pursuit. It holds X, L and M = L + Y/μ."""
 
+import operator
+from functools import reduce
+
 from ...arrays import Array, namespace
 from ...backends import Thresholder, spectral_norm
 from ...kernels import pursuit, where
@@ -41,8 +44,7 @@ def sparse(block: Block) -> Array:
 
 
 def _accept(block: Block, L: Array) -> tuple:
-    sums = pursuit.distances(L, block.L, block.M)
-    block.L = L
+    sums = pursuit.accept(block.L, L, block.M)
     return sums[0], sums[1]
 
 
@@ -51,8 +53,8 @@ def _accept(block: Block, L: Array) -> tuple:
 
 def threshold(block: Block, thresholder: Thresholder, level: float) -> tuple:
     block.factors = thresholder(block.M, level)
-    L, block.spare = block.factors.product(getattr(block, "spare", None)), block.L
-    return *_accept(block, L), block.factors.s
+    block.spare = block.factors.product(getattr(block, "spare", None))
+    return *_accept(block, block.spare), block.factors.s
 
 
 def certify(block: Block, penalty: float, weight: float, thresholder: Thresholder) -> tuple:
@@ -78,9 +80,11 @@ def square(block: Block, basis: Array | None = None) -> tuple:
     return (M.T @ M,)
 
 
-def project(block: Block, left: Array, right: Array | None) -> tuple:
-    """Set L = M · left · right."""
-    return _accept(block, block.M @ left if right is None else block.M @ left @ right)
+def project(block: Block, rough: bool, *factors: Array) -> tuple:
+    """Set L to M times the factors; if `rough`, in single precision, which is twice as fast."""
+    xp, dtype = namespace(block.M), block.M.dtype
+    arrays = [xp.astype(x, xp.float32 if rough else dtype, copy=False) for x in (block.M, *factors)]
+    return _accept(block, reduce(operator.matmul, arrays))
 
 
 def square_dual_point(block: Block, penalty: float, weight: float) -> tuple:
