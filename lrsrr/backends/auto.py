@@ -13,18 +13,22 @@ from .truncated import Arpack, Randomized
 class Auto:
     """Choose the cheapest backend for each matrix, from its shape and the rank expected."""
 
-    def choose(self, matrix: Array, request: Request) -> Backend:
-        """Compare costs in floating-point operations, with each call's overhead counted in."""
+    def choose(self, matrix: Array, request: Request, crowding: int = 0) -> Backend:
+        """Compare costs in floating-point operations, with each call's overhead counted in.
+
+        `crowding` counts the values lately just above the threshold, which slow power steps down.
+        """
         short, long = sorted(matrix.shape)
         if long * short**2 < 8_000 or (short == 1 and long < 10_000):
             return Full()
         width = request.rank + Subspace.n_oversamples
-        gram = short**2 * (long + 8 * short + 3_000) + 2 * long * short * request.rank
-        step = 4 * long * short * max(width, 16) + width**2 * (12 * long + 8_000) + 1.5e7
+        gram = short**2 * (long + 5 * short + 5_000) + 2 * long * short * request.rank
+        step = 4 * long * short * max(width, 16) + width**2 * (12 * long + 8_000) + 8e6
         if request.threshold is None:
             return Subspace() if 2 * step < gram else Gram()
-        check = 8 * (16 * long * short + 4e6)
-        return Subspace(max_steps=int(gram / step) + 2) if 3 * step + check < gram else Gram()
+        n_steps = (7 if request.start is None else 3.5) + crowding / 2
+        check = 8 * (16 * long * short + 2e6)
+        return Subspace(max_steps=int(gram / step) + 2) if n_steps * step + check < gram else Gram()
 
     def decompose(self, matrix: Array, request: Request) -> tuple[Array, Array, Array]:
         return self.choose(matrix, request).decompose(matrix, request)

@@ -6,7 +6,7 @@ from time import perf_counter
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, to_host
 from .auto import Auto, name_of
 from .checks import are_triplets, descending, nothing_above
 from .dense import Full, Gram
@@ -57,14 +57,16 @@ class Thresholder:
         self.backend, self.rng = backend, rng
         self.rank, self.used, self.seconds, self.tolerance = 0, "", 0.0, 1e-8
         self.expected = 10
-        self._failures = self._pause = 0
+        self._crowding = self._failures = self._pause = 0
         self._start: Array | None = None
 
     def __call__(self, matrix: Array, threshold: float) -> Factors:
         """Return the triplets above `threshold`, with their values reduced by it."""
         threshold = float(threshold)
         factors = self._decompose(matrix, self.expected, threshold)
-        rank = count_above(factors.s, threshold)
+        values = to_host(factors.s)
+        rank = count_above(values, threshold)
+        self._crowding = rank - count_above(values, 1.25 * threshold)
         self.expected, self.rank = rank + 1 + max(0, min(rank - self.rank, rank // 4)), rank
         U, s, Vt = factors.head(rank)
         return Factors(U, s - threshold, Vt)
@@ -117,7 +119,7 @@ class Thresholder:
     def _choose(self, matrix: Array, request: Request) -> Backend:
         if not isinstance(self.backend, Auto):
             return self.backend
-        choice = self.backend.choose(matrix, request)
+        choice = self.backend.choose(matrix, request, self._crowding)
         if self._pause and isinstance(choice, Subspace):  # A hard spectrum tends to stay hard.
             self._pause -= 1
             return Gram()

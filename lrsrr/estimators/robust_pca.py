@@ -1,16 +1,63 @@
 """Robust PCA as a scikit-learn transformer."""
 
+import math
 from typing import Any
 
+import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
+from ..arrays import Array, namespace, precision, to_host
+from ..cleaning import Cleaner
 from ..problems.rpca import RobustPCAProblem
+from ..robust import NORMAL_MAD
+from ..rows.sampling import take_rows
 from ..solver import Solver
 from .base import AUTO, POSITIVE, Estimator
 
+_SAMPLE_CELLS = 2**16
+_CUTOFF = 3.2  # standard deviations of the noise
+
 
 class RobustPCA(OneToOneFeatureMixin, TransformerMixin, Estimator):
-    """Split X into a part of low rank and sparse gross errors, by principal component pursuit."""
+    """Split X into a part of low rank and sparse gross errors, by principal component pursuit.
+
+    It minimises ``‖L‖_* + noise_penalty * ‖X − L‖₁`` over the cells that are not NaN. The rank
+    need not be known. X may be a NumPy, CuPy or PyTorch array, or a Dask array chunked by rows.
+
+    Parameters
+    ----------
+    noise_penalty : float or "auto", default="auto"
+        λ. A larger value calls fewer cells wrong. "auto" is ``max(X.shape) ** -0.5``.
+    solver : Solver, optional
+        By default the run ends at a certified relative gap of 1e-3.
+    random_state : int, RandomState or None
+        Seeds the truncated SVD backends.
+
+    Attributes
+    ----------
+    low_rank_, sparse_ : array of shape (n_samples, n_features)
+        The training X is their sum. Where X is missing, `low_rank_` fills it and `sparse_` is 0.
+    components_ : array of shape (rank, n_features)
+        The right singular vectors of `low_rank_`, which is not centred.
+    singular_values_ : array of shape (rank,)
+    noise_penalty_ : float
+    cleaner_ : lrsrr.cleaning.Cleaner
+        The model of clean rows that `transform` uses.
+    n_iter_ : int
+    result_ : Result
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lrsrr import RobustPCA
+    >>> X = np.outer(np.linspace(1, 2, 40), np.ones(30))
+    >>> X[3, 4], X[5, 6] = 100, np.nan
+    >>> model = RobustPCA().fit(X)
+    >>> np.argwhere(abs(model.sparse_) > 0.01)
+    array([[3, 4]])
+    >>> model.transform([[-50, np.nan] + 28 * [1.5]])[0, :3].round(3)
+    array([1.5, 1.5, 1.5])
+    """
 
     _accepts_nan = _accepts_device = _accepts_dask = True
     _parameter_constraints = Estimator._parameter_constraints | {"noise_penalty": [AUTO, POSITIVE]}
@@ -31,7 +78,46 @@ class RobustPCA(OneToOneFeatureMixin, TransformerMixin, Estimator):
         X = self._check_X(X, reset=True)
         auto = self.noise_penalty == "auto"
         self.noise_penalty_ = max(X.shape) ** -0.5 if auto else float(self.noise_penalty)
-        found = self._solve(RobustPCAProblem(X, self.noise_penalty_)).variables
+        result = self._solve(RobustPCAProblem(X, self.noise_penalty_))
+        found = result.variables
         self.low_rank_, self.sparse_ = found["low_rank"], found["sparse"]
         self.components_, self.singular_values_ = found["components"], found["singular_values"]
+        self.cleaner_ = self._learn_cleaner(X)
+
+        values = to_host(self.singular_values_)
+        removed = (result.objective - values.sum(dtype=float)) / self.noise_penalty_  # ‖X − L‖₁
+        full = len(values) == min(X.shape) > 1
+        self._warn_if_trivial(
+            all_noise=not len(values) and removed > 0,
+            no_noise=full and removed < 1e-3 * np.median(values) * math.prod(X.shape) ** 0.5,
+        )
         return self
+
+    def transform(self, X: Any) -> Array:
+        """Return the low-rank part of each row, undisturbed by its wrong and missing cells.
+
+        Each row is coded alone on `components_`, so a noisy training row comes out near its row of
+        `low_rank_` rather than equal to it. A row with nothing observed becomes their mean.
+        """
+        X = self._check_X(X, reset=False, convert=False)
+        return self.cleaner_.project(X)
+
+    def _learn_cleaner(self, X: Array) -> Cleaner:
+        """Model the rows of `low_rank_` as Gaussian, with one noise level for every cell."""
+        (n, d), xp = X.shape, namespace(X)
+        codes = self.low_rank_ @ self.components_.T
+        mean = xp.mean(codes, axis=0)
+        codes, basis = codes - mean, to_host(self.components_).astype(float)
+        variances, axes = np.linalg.eigh(to_host(codes.T @ codes).astype(float) / n)
+        variances, centre = np.maximum(variances[::-1], 0), to_host(mean) @ basis
+
+        rows = np.arange(0, n, -(-n * d // _SAMPLE_CELLS))
+        errors = np.abs(take_rows(self.sparse_, rows))[~np.isnan(take_rows(X, rows))]
+        # L can pass through as many cells as it has degrees of freedom. The rest show the noise.
+        fitted = min(len(basis) * (n + d - len(basis)) / (n * d), 0.5)
+        noise = np.quantile(errors, (1 + fitted) / 2) / NORMAL_MAD if errors.size else 0.0
+        rounding = 2 * np.finfo(precision(X)).eps * np.abs(centre).max()
+        unit = max(noise, 2e-5 * np.sqrt(variances.sum() / d) + rounding) or 1.0
+        seen = variances > 0.05 * unit**2
+        basis, ones = axes[:, ::-1][:, seen].T @ basis, np.ones(d)
+        return Cleaner(centre, unit * ones, basis, variances[seen] / unit**2, _CUTOFF * ones)
