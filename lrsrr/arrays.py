@@ -28,8 +28,11 @@ def to_host(array: Array) -> np.ndarray:
 
 
 def like(values: Array, reference: Array) -> Array:
-    """Return `values` in the library, device and precision of `reference`."""
-    if isinstance(reference, np.ndarray):
+    """Return `values` in the library, device and precision of `reference`.
+
+    Beside a Dask array, small values stay in NumPy.
+    """
+    if isinstance(reference, np.ndarray) or is_dask_array(reference):
         return np.asarray(values, dtype=reference.dtype)
     return namespace(reference).asarray(values, dtype=reference.dtype, device=device(reference))
 

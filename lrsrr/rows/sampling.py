@@ -28,13 +28,14 @@ def take_rows(X: Array, indices: np.ndarray) -> np.ndarray:
     return to_host(xp.take(X, xp.asarray(indices, device=device(X)), axis=0)).astype(np.float64)
 
 
-def sample_rows(X: Array, Y: np.ndarray, weights: np.ndarray | None = None) -> Sample:
+def sample_rows(X: Array, Y: np.ndarray | None = None, weights: np.ndarray | None = None) -> Sample:
     """Take the rows of positive weight, or a fixed random subset of them if there are many.
 
     Copies of a row merge into one of greater weight, since they would vouch for each other in
     validation. In categorical data, where rows repeat by nature, they stay apart.
     """
     weights = np.ones(X.shape[0]) if weights is None else weights
+    Y = np.empty((X.shape[0], 0)) if Y is None else Y
     indices = np.flatnonzero(weights)
     size = max(_SAMPLE_ROWS, _SAMPLE_CELLS // X.shape[1])
     complete = len(indices) <= size or len(indices) <= X.shape[1]

@@ -1,6 +1,6 @@
 """The one outer loop, and what a problem must offer to run on it."""
 
-from .loop import Solver
+from .loop import Solver, generator
 from .method import Bounds, Method, Problem, Residuals, Run
 from .result import Iteration, Result, Status
 from .schedules import Balanced, Growing, Schedule
@@ -18,4 +18,5 @@ __all__ = [
     "Schedule",
     "Solver",
     "Status",
+    "generator",
 ]

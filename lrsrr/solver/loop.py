@@ -9,7 +9,6 @@ from numbers import Integral, Real
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 
 from ..backends import Backend, resolve
@@ -88,9 +87,7 @@ class Solver(BaseEstimator):
                 f"{type(problem).__name__}, not {self.method!r}."
             )
         began = time.perf_counter()
-        if not isinstance(random_state, Integral):
-            random_state = check_random_state(random_state).randint(2**31 - 1)
-        run = Run(resolve(self.svd), np.random.default_rng(random_state), warm_start)
+        run = Run(resolve(self.svd), generator(random_state), warm_start)
         method = problem.methods[self.method](problem, run)
         status, bounds, history = self._iterate(method, run, began)
         if status is Status.MAX_ITER:
@@ -142,6 +139,13 @@ class Solver(BaseEstimator):
         from tqdm import trange  # Kept out of start-up.
 
         return iter(trange(1, limit + 1, desc="lrsrr", unit="sweep"))
+
+
+def generator(random_state: int | np.random.RandomState | None) -> np.random.Generator:
+    """Turn scikit-learn's kind of seed into a generator. None leaves the global state alone."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31 - 1)
+    return np.random.default_rng(random_state)
 
 
 def _record(

@@ -1,0 +1,174 @@
+"""LRS-RR with k atoms: ADMM that minimises each block exactly, at O(dnk) a sweep.
+
+The first atom's code is one constant for all rows. It carries the mean, and it lets the other
+codes shift up to nonnegative values without changing Z A.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...arrays import Array, like, namespace, to_host
+from ...rows import split_rows
+from ...rows.sampling import sample_rows
+from ...solver import Bounds, Growing, Method, Residuals, Run
+from . import blocks
+from .survey import Survey, survey_rows
+
+if TYPE_CHECKING:
+    from .problem import LRSRegressionProblem
+
+_GROWTH = 1.17
+_COPY_PENALTY = 0.1  # on the copies of A and Z, relative to the data's pull on a typical atom
+_TARGET_PULL = 30.0  # the most that the responses pull on Z A, relative to the data
+
+
+class Compact(Method):
+    convex, tol, max_iter = False, 1e-5, 500
+
+    def __init__(self, problem: "LRSRegressionProblem", run: Run) -> None:
+        self.problem, self.W = problem, problem.W
+        n = problem.X.shape[0]
+        weights = np.ones(n) if problem.sample_weight is None else problem.sample_weight
+        self.n, self.offset = weights.sum(), np.average(problem.Y, axis=0, weights=weights)
+        self.shrink_A, self.shrink_Z = run.thresholder(), run.thresholder()
+        found = problem.survey or survey_rows(
+            sample_rows(problem.X, problem.Y, weights).X,
+            self.n,
+            self.shrink_A,
+            problem.noise_penalty,
+        )
+        self.norm = found.typical * np.sqrt(self.n * problem.X.shape[1])
+        self.shrink_A.tolerance = self.shrink_Z.tolerance = 1e-7
+
+        arrays = {"Y": problem.Y - self.offset, "w": weights}
+        if run.warm_start is None:
+            self.rows = split_rows(problem.X, **arrays)
+            self._start(found)
+        else:
+            known = run.warm_start.variables
+            self.rows = split_rows(problem.X, Z=known["codes"], **arrays)
+            self.A = to_host(known["dictionary"]).astype(float)
+            self.constant = float(known["codes"][0, 0])
+        first_threshold = (0.05 if run.warm_start else 0.5) * found.typical
+        penalty = problem.noise_penalty / first_threshold
+        self.schedule = Growing(penalty, _GROWTH, cap=1e12 * penalty)
+        self.mu = penalty
+
+        self.H, cross = self.rows.sum(blocks.begin)
+        self.M_gram, self.UA = self.H, np.zeros_like(self.A)
+        self.nu_A = _COPY_PENALTY * _typical_strength(self.H)
+        self.nu_Z = _COPY_PENALTY * _typical_strength(self.A @ self.A.T)
+        self._regress(cross)
+
+    def _start(self, found: Survey) -> None:
+        """Split the survey's SVD evenly between A and Z. Atoms beyond it start, and stay, at zero."""
+        U, s, Vt = found.factors.head(self.problem.n_atoms - 1)
+        growth, spare = np.sqrt(self.n / len(U)), self.problem.n_atoms - 1 - len(s)
+        least = 1e-6 * self.norm / growth
+        signs = np.where(np.sum(U**3, axis=0) < 0, -1.0, 1.0) * (s > least)  # long tails point up
+        root = np.sqrt(growth * np.maximum(s, least))
+        codes, atoms = U * (s * signs / root), (signs * root)[:, None] * Vt
+        lift = codes.std(axis=0) - codes.min(axis=0)
+        first = found.mean - lift @ atoms
+        constant = np.sqrt((np.linalg.norm(first) + 1e-3 * found.typical) / np.sqrt(self.n))
+        A, Z = np.vstack([first / constant, atoms]), np.c_[np.full(len(U), constant), codes + lift]
+
+        # Z c and A / c have the same product; take the c at which they cost least.
+        cost = growth * _nuclear(Z.T @ Z) + self.problem.code_penalty * growth**2 * Z.sum()
+        c = np.sqrt(_nuclear(A @ A.T) / cost) or 1.0
+        self.A, self.constant = np.pad(A / c, [(0, spare), (0, 0)]), constant * c
+        encoder = np.pad(Vt.T * (c * signs / root), [(0, 0), (1, spare)])
+        shift = np.pad(c * np.r_[constant, lift], (0, spare))
+        self.rows.sum(blocks.project, found.mean, found.reach, encoder, shift)
+
+    def _regress(self, cross: np.ndarray) -> None:
+        """Eq. 8 from ZᵀZ and ZᵀY. T lies in the span of A, so this takes k × k algebra."""
+        mean = self.H[0] / (self.constant * self.n)
+        squares, V = np.linalg.eigh(self.A @ self.A.T)
+        alive = squares > 1e-14 * squares[-1]
+        V, s = V[:, alive], np.sqrt(squares[alive])
+        gram = (V * s).T @ (self.H - self.n * np.outer(mean, mean)) @ (V * s)
+        floor = np.finfo(self.rows.dtype).eps * np.trace(self.H) * squares[-1]
+        gram[np.diag_indices_from(gram)] += max(self.problem.ridge, floor)
+        self.T = self.A.T @ ((V / s) @ np.linalg.solve(gram, (V * s).T @ cross))
+        self.b = -mean @ self.A @ self.T
+
+    def sweep(self, penalty: float) -> Residuals:
+        problem, A, mu = self.problem, self.A, penalty
+        # M was scaled before this penalty was known, so Z's nuclear copy lags one sweep behind.
+        rescale, self.mu = self.mu / mu, mu
+        squares, V = np.linalg.eigh(self.M_gram)
+        root = (V * np.sqrt(np.maximum(squares, 0))).T  # shares M's values and right vectors
+        tau = 1 / (self.nu_Z * mu * rescale)
+        _, s, Vt = self.shrink_Z(root, tau)
+        remainder = np.eye(len(A)) - (Vt.T * (s / (s + tau))) @ Vt
+
+        # The weight of the responses rises with the penalty, or T could never leave its start.
+        Tw, B = self.T * self.W, A @ self.T
+        strengths, P = np.linalg.eigh(Tw.T @ Tw)
+        allowed = _TARGET_PULL / max(strengths[-1], 1e-300)
+        kappa, weights = min(problem.target_weight / mu, allowed), self.W**2
+        gains = np.zeros_like(self.H)
+        curvature = A @ A.T + kappa * (B * weights) @ B.T + 2 * self.nu_Z * np.eye(len(A))
+        gains[1:, 1:] = np.linalg.inv(curvature[1:, 1:])
+        thresholds = problem.noise_penalty / mu, problem.code_penalty / (self.nu_Z * mu)
+        ZG, Zstep, self.H, Zmisfit, self.M_gram, steps, (infeasible, negative) = self.rows.sum(
+            blocks.advance,
+            *(A, B, self.b, (kappa * B * weights).T, gains, remainder),
+            *(thresholds, rescale, float(self.nu_Z)),
+        )
+
+        MA = A + rescale * self.UA
+        A_copy = self.shrink_A(MA, 1 / (self.nu_A * mu)).product()
+        self.UA = MA - A_copy
+        Zmisfit -= Zstep @ B
+        pull = ZG - Zstep @ A + kappa * (Zmisfit * self.W) @ Tw.T
+        pull += self.nu_A * (A_copy - self.UA - A)
+        # (ZᵀZ + ν) ΔA + κ ZᵀZ ΔA T W² Tᵀ = pull is diagonal in the two eigenbases.
+        h, Q = np.linalg.eigh(self.H)
+        h, TP = np.maximum(h, 0)[:, None], Tw @ P
+        plain = Q.T @ pull / (h + self.nu_A)
+        damping = kappa * h / (h + self.nu_A + kappa * h * strengths)
+        step = plain - (plain @ TP * damping) @ TP.T
+        self.A = A + Q @ step
+        self._regress(Zmisfit + self.H @ B + np.outer(self.H[0] / self.constant, self.b))
+
+        moved = np.sum(h * step**2) + np.sum(steps * (A @ A.T))
+        ramping = kappa < problem.target_weight / mu
+        return Residuals(
+            np.sqrt(infeasible) / self.norm, max(np.sqrt(abs(moved)) / self.norm, float(ramping))
+        )
+
+    def _feasible(self) -> tuple[Array, np.ndarray, np.ndarray]:
+        """Return Z, and the shift of it and the A that make it nonnegative at the same product."""
+        Z = self.rows.collect(blocks.codes)
+        shift = np.maximum(-to_host(namespace(Z).min(Z, axis=0)), 0).astype(float)
+        A = self.A.copy()
+        A[0] -= shift @ A / self.constant
+        return Z, shift, A
+
+    def bounds(self) -> Bounds:
+        _, shift, A = self._feasible()
+        gram, codes, errors, misfit = self.rows.sum(blocks.measure, A, A @ self.T, self.b, shift)
+        nuclear = _nuclear(gram) + _nuclear(A @ A.T)
+        return Bounds(self.problem.objective(nuclear, codes, errors, misfit, self.T))
+
+    def variables(self) -> dict[str, Array]:
+        Z, shift, A = self._feasible()
+        return {
+            "codes": Z + like(shift, Z),
+            "dictionary": like(A, Z),
+            "sparse": self.rows.collect(blocks.errors, self.A),
+            "coef": self.T.T,
+            "intercept": self.b + self.offset,
+        }
+
+
+def _nuclear(gram: np.ndarray) -> float:
+    return float(np.sqrt(np.maximum(np.linalg.eigvalsh(gram), 0)).sum())
+
+
+def _typical_strength(gram: np.ndarray) -> float:
+    squares = np.linalg.eigvalsh(gram)
+    return float(np.median(squares[squares >= 1e-4 * squares[-1]]) or 1.0)

@@ -1,0 +1,63 @@
+"""The data and weights of eq. 4, and the methods that solve it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Array
+from .compact import Compact
+from .ladmap import Ladmap
+from .survey import Survey
+
+
+@dataclass(frozen=True)
+class LRSRegressionProblem:
+    """Minimise, subject to X = Z A + E and Z ≥ 0,
+
+        η/2 ‖(Y − Z A T − b) W‖² + ηγ/2 ‖T W‖² + ‖A‖_* + ‖Z‖_* + λ2 ‖Z‖₁ + λ1 ‖E‖₁.
+
+    It is not convex. The variables are "codes" (Z), "dictionary" (A), "sparse" (E, zero where X
+    is missing), "coef" (T transposed) and "intercept" (b).
+
+    Parameters
+    ----------
+    X : array of shape (n, d)
+        Floating point. NaN marks a missing cell.
+    Y : ndarray of shape (n, m)
+    noise_penalty, code_penalty, target_weight, ridge : float
+        λ1, λ2, η and γ.
+    n_atoms : int
+        Rows of A, one of which has a constant code. "ladmap" ignores it and uses n.
+    output_weights : ndarray of shape (m,), optional
+        The diagonal of W.
+    sample_weight : ndarray of shape (n,), optional
+        A row of weight 2 counts as two copies of it.
+    survey : Survey, optional
+        The compact method's start, where it has been computed already.
+    """
+
+    X: Array
+    Y: np.ndarray
+    noise_penalty: float
+    code_penalty: float = 0.0
+    target_weight: float = 1.0
+    ridge: float = 1e-6
+    n_atoms: int = 32
+    output_weights: np.ndarray | None = None
+    sample_weight: np.ndarray | None = None
+    survey: Survey | None = None
+
+    methods = {"auto": Compact, "ladmap": Ladmap}
+
+    @property
+    def W(self) -> np.ndarray:
+        given = self.output_weights
+        return np.ones(self.Y.shape[1]) if given is None else np.asarray(given, dtype=float)
+
+    def objective(
+        self, nuclear: float, codes: float, errors: float, misfit: np.ndarray, T: np.ndarray
+    ) -> float:
+        """Combine ‖A‖_* + ‖Z‖_*, ‖Z‖₁, ‖E‖₁, each target's squared residual, and T."""
+        responses = self.W**2 @ (misfit + self.ridge * np.sum(T**2, axis=0))
+        penalties = nuclear + self.code_penalty * codes + self.noise_penalty * errors
+        return float(self.target_weight / 2 * responses + penalties)

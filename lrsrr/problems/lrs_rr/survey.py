@@ -1,0 +1,105 @@
+"""A first look at the rows: their rank and principal directions, by trimmed SVDs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...backends import Factors, Thresholder
+from ...kernels.lrs_rr import trim
+from ...robust import NORMAL_MAD, centre_and_spread, quantile
+
+_WILD = 1.5  # deviations at which a cell is reined in
+_CLEAR = 1.15  # how far above the largest singular value of pure noise a component must stand
+_STAGE = 0.4  # components join together if their singular values are within this ratio
+_SETTLED = 0.92  # a round that leaves this share of the residual has stopped gaining
+_FIRST_PROBE = 64
+_MOST_ROUNDS = 60
+_SCALE_ROWS = 400
+
+
+class Survey(NamedTuple):
+    """What `survey_rows` found."""
+
+    mean: np.ndarray
+    factors: Factors  # these may go beyond `rank`, into the noise
+    rank: int
+    reach: np.ndarray  # the deviation from the mean beyond which a column's cells look wild
+    typical: float  # the size of a cell's deviation
+
+
+def survey_rows(
+    sample: np.ndarray, n_rows: float, svd: Thresholder, noise_penalty: float = 0.0
+) -> Survey:
+    """Alternate between reining in wild cells and fitting the components that stand clear.
+
+    Each round lowers the noise, which can uncover weaker components. If, for `n_rows` rows like
+    the sample, `noise_penalty` makes the residual far dearer as errors than as atoms, nothing is
+    trimmed.
+    """
+    most = max(1, min(sample.shape) // 2)
+    centre, spread = centre_and_spread(sample)
+    typical = float(np.sqrt(np.mean(spread**2)) or np.abs(centre).max() or 1.0)
+    fit, scale, probe = np.tile(centre, (len(sample), 1)), spread, min(_FIRST_PROBE, most)
+    some = slice(None, None, -(-len(sample) // _SCALE_ROWS))
+    rank, settled, done = 0, True, False
+    for _ in range(_MOST_ROUNDS):
+        trim(fit, sample, _WILD * scale)
+        mean = fit.mean(axis=0)
+        fit -= mean
+        found = svd.leading(fit, probe)
+        factors = _without_spikes(found)
+        # Until the fit settles, what is left of the wild cells can pass for components.
+        if settled:
+            rest = np.vdot(fit, fit) - np.sum(found.s**2)
+            clear, flat = _clear_components(factors.s, rest, *fit.shape)
+            if flat and probe < most:
+                probe = min(2 * probe, most)
+            else:
+                done = clear <= rank
+            stage = factors.s >= _STAGE * factors.s[min(rank, clear - 1)]
+            rank = min(clear, int(stage.sum()))
+        factors.head(rank).product(out=fit)
+        fit += mean
+        before, scale = scale.sum(), _residual_scale(sample[some] - fit[some], spread)
+        settled = scale.sum() >= _SETTLED * before
+        if done or scale.sum() <= 1e-3 * spread.sum():
+            break
+    error_price = noise_penalty * (n_rows / len(sample)) ** 0.75
+    if error_price and _atoms_are_cheaper(residual := np.nan_to_num(sample - fit), error_price):
+        fit += residual
+        mean, rank = fit.mean(axis=0), min(fit.shape)
+        reach = np.abs(fit - mean).max(axis=0)
+        return Survey(mean, svd.leading(fit - mean, rank), rank, reach, typical)
+    return Survey(mean, factors, min(rank, len(factors.s)), 2.5 * spread, typical)
+
+
+def _residual_scale(residual: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """No column counts as better than the median one just because the fit leans on it."""
+    scale, varying = quantile(np.abs(residual)) / NORMAL_MAD, spread > 0
+    usual = np.median(scale[varying] / spread[varying]) if varying.any() else 0.0
+    return np.maximum(scale, usual * spread)
+
+
+def _without_spikes(factors: Factors) -> Factors:
+    """Drop the components, after the first, that live on a few rows or columns."""
+    U, s, Vt = factors
+    even = [np.sum((V * V) ** 2, axis=0) < 0.15 + 4 / len(V) for V in (U, Vt.T)]
+    keep = even[0] & even[1]
+    keep[0] = True
+    return Factors(U[:, keep], s[keep], Vt[keep])
+
+
+def _clear_components(s: np.ndarray, rest: float, n: int, d: int) -> tuple[int, bool]:
+    """Count the values too large for the noise after them. Tell if more like them may follow."""
+    counts, energy = np.arange(1, len(s) + 1), rest + np.sum(s**2)
+    left = np.maximum(energy - np.cumsum(s**2), 1e-12 * energy)
+    edge = np.sqrt(left / np.maximum((n - counts) * (d - counts), 1)) * (n**0.5 + d**0.5)
+    clear = int(counts[s > _CLEAR * edge].max(initial=1))
+    return clear, clear == len(s) and s[-1] > 0.72 * s[len(s) // 2]
+
+
+def _atoms_are_cheaper(residual: np.ndarray, error_price: float) -> bool:
+    # ‖A‖_* + ‖Z‖_* is at best 2 Σ √σ; the margin covers keeping Z nonnegative.
+    short = min(residual.shape)
+    as_atoms = 2 * short * np.sqrt(np.linalg.norm(residual) / np.sqrt(short))
+    return bool(error_price * np.abs(residual).sum() > 1.5 * as_atoms)
