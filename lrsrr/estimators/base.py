@@ -12,7 +12,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..arrays import Array, is_foreign, namespace, to_host
-from ..solver import Problem, Result, Solver
+from ..backends import Thresholder, resolve
+from ..solver import Problem, Result, Solver, generator
 
 AUTO = StrOptions({"auto"})
 POSITIVE = Interval(Real, 0, None, closed="neither")
@@ -110,6 +111,10 @@ class Estimator(BaseEstimator):
         self.result_ = (self.solver or Solver()).solve(problem, random_state=self.random_state)
         self.n_iter_ = self.result_.n_iter
         return self.result_
+
+    def _thresholder(self) -> Thresholder:
+        """Return the solver's backend, for the SVDs that an estimator needs outside a run."""
+        return Thresholder(resolve((self.solver or Solver()).svd), generator(self.random_state))
 
     def _warn_if_trivial(
         self, *, all_noise: bool, no_noise: bool, parameter: str = "noise_penalty"

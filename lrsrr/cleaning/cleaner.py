@@ -1,0 +1,121 @@
+"""A fitted model of clean rows, and what it can say about any rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, like, namespace, precision
+from ..kernels.cleaning import restore
+from ..rows import Block, split_rows
+from .coding import Coding, code_rows
+
+_FIRST_LEVEL = 0.2  # of the largest variance
+_LEVEL_RATIO = 3.0
+_FINAL_STAGES = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Cleaner:
+    """Clean rows are `centre + unit * (codes @ basis + noise)`, with Gaussian codes and noise.
+
+    Its methods work through NumPy, memory-mapped, device or Dask input a block at a time.
+
+    Attributes
+    ----------
+    centre, unit : ndarray of shape (d,)
+        `unit` is the size of each column's noise.
+    basis : ndarray of shape (k, d)
+        Orthonormal rows.
+    variances : ndarray of shape (k,)
+        Of the codes.
+    cutoffs : ndarray of shape (d,)
+        The residual, in units, beyond which a cell is distrusted.
+    image_shape : tuple or None
+        If given, occluded regions are distrusted too.
+    code_centre, code_spread : ndarray of shape (k,) or float
+        Where the bulk of the training rows' codes lie, for outlier scores.
+    """
+
+    centre: np.ndarray
+    unit: np.ndarray
+    basis: np.ndarray
+    variances: np.ndarray
+    cutoffs: np.ndarray
+    image_shape: tuple[int, ...] | None = None
+    code_centre: np.ndarray | float = 0.0
+    code_spread: np.ndarray | float = 1.0
+    #: The noise variance assumed at each stage, and the reciprocal of the residual to expect.
+    levels: np.ndarray = field(init=False, repr=False)
+    scales: np.ndarray = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        first = max(_FIRST_LEVEL * self.variances.max(initial=0), 1.0)
+        count = int(np.ceil(np.log(first) / np.log(_LEVEL_RATIO)))
+        levels = np.r_[np.geomspace(first, 1, count + 1)[:-1], np.ones(_FINAL_STAGES)]
+        unexplained = self.variances / (1 + self.variances / np.r_[np.inf, levels][:, None]) ** 2
+        object.__setattr__(self, "levels", levels)
+        object.__setattr__(self, "scales", (1 + unexplained @ self.basis**2) ** -0.5)
+
+    def code(self, X: Array) -> Coding:
+        """Code one block of rows."""
+        if isinstance(X, np.ndarray):
+            X = np.ascontiguousarray(X, dtype=precision(X))
+        return code_rows(X, self)
+
+    def mended(self, coding: Coding) -> Array:
+        """Return the coded rows with their wrong and missing cells replaced."""
+        X = coding.X
+        rows = coding.codes @ like(self.basis, X)
+        restore(rows, X, coding.weights, like(self.centre, X), like(self.unit, X), 1.0)
+        return rows
+
+    def clean(self, X: Array) -> Array:
+        """Replace wrong and missing cells, and keep the rest as they are."""
+        return self._apply(Cleaner.mended, X)
+
+    def project(self, X: Array) -> Array:
+        """Return the low-rank part of each row."""
+        return self._apply(_projected, X)
+
+    def predict(self, X: Array, coef: Array, intercept: Array) -> Array:
+        """Return `clean(X) @ coef.T + intercept` without holding all the cleaned rows."""
+        return self._apply(_predicted, X, coef, intercept)
+
+    def flags(self, X: Array) -> Array:
+        """Mark the observed cells that `clean` changes."""
+        return self._apply(_flagged, X)
+
+    def scores(self, X: Array) -> Array:
+        """Return each row's robust Mahalanobis distance for each cell: about 1 if ordinary."""
+        return self._apply(_scored, X)
+
+    def _apply(self, reading: Callable[..., Array], X: Array, *arguments: Any) -> Array:
+        return split_rows(X).collect(_read, self, reading, *arguments)
+
+
+def _read(block: Block, model: Cleaner, reading: Callable[..., Array], *arguments: Any) -> Array:
+    return reading(model, model.code(block.X), *arguments)
+
+
+def _projected(model: Cleaner, coding: Coding) -> Array:
+    X = coding.X
+    return coding.codes @ like(model.basis, X) * like(model.unit, X) + like(model.centre, X)
+
+
+def _predicted(model: Cleaner, coding: Coding, coef: Array, intercept: Array) -> Array:
+    return model.mended(coding) @ (coef.T if coef.ndim == 2 else coef) + intercept
+
+
+def _flagged(model: Cleaner, coding: Coding) -> Array:
+    return (coding.weights < 1) & (coding.X == coding.X)
+
+
+def _scored(model: Cleaner, coding: Coding) -> Array:
+    xp, (X, codes, R, _) = namespace(coding.X), coding
+    within = (codes - like(model.code_centre, X)) / like(model.code_spread, X)
+    observed = R == R
+    R = xp.where(observed, xp.clip(R, -1e15, 1e15), 0.0)
+    count = xp.clip(xp.sum(xp.astype(observed, X.dtype), axis=1), min=1.0)
+    return xp.sqrt((xp.vecdot(within, within) + xp.vecdot(R, R)) / count)

@@ -1,0 +1,56 @@
+"""Classification on the LRS-RR model."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from ..arrays import Array, to_host
+from .cleaning_model import check_responses
+from .lrs_model import LRSModel
+
+
+class LRSClassifier(ClassifierMixin, LRSModel):
+    """Linear classification from rows that hold gross errors or missing cells.
+
+    It regresses ±1 class indicators, as `sklearn.linear_model.RidgeClassifier` does. The
+    parameters and attributes are those of `LRSRegressor`, with `classes_` added.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from lrsrr import LRSClassifier
+    >>> from lrsrr.datasets import drop_cells
+    >>> X, y = load_digits(n_class=3, return_X_y=True)
+    >>> X = drop_cells(X, random_state=0)
+    >>> LRSClassifier(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.98
+    True
+    """
+
+    _tie_targets = True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LRSClassifier":
+        """Fit to X, where NaN marks a missing cell. A weight of 2 counts a row twice."""
+        X = self._check_X(X, reset=True)
+        y = column_or_1d(check_responses(y, X, dtype=None), warn=True)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y has only one class, and a classifier needs at least two.")
+        indicators = np.where(labels[:, None] == np.arange(len(self.classes_)), 1.0, -1.0)
+        self._fit(X, indicators[:, 1:] if len(self.classes_) == 2 else indicators, sample_weight)
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """Return each class's score or, for two classes, that of the second."""
+        scores = self._linear_response(X)
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Clean each row, and return the class that scores highest."""
+        scores = to_host(self.decision_function(X))
+        return self.classes_[
+            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        ]

@@ -1,0 +1,180 @@
+"""The fit that `LRSRegressor` and `LRSClassifier` share."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import _check_sample_weight
+
+from ..arrays import Array, is_foreign, like, precision, to_host
+from ..cleaning import CrossFit
+from ..memory import require_memory
+from ..problems.lrs_rr import LRSRegressionProblem
+from ..problems.lrs_rr.survey import survey_rows
+from ..ridge import RidgePath, influence
+from ..robust import centre_and_spread
+from ..rows.sampling import Sample, sample_rows, take_rows
+from ..solver import Solver
+from .base import AUTO, COUNT, NONNEGATIVE
+from .cleaning_model import CleaningModel, on_host, target_spread
+from .refit import Recipe, choose_cutoffs, refit_all_rows
+
+_NOISE_MARGIN = 12.0  # times the λ1 at which the weakest component would just survive
+_CODE_SHARE = 0.01  # λ2 ‖Z‖₁ is about this share of ‖Z‖_*
+_TARGET_SHARE = 1.0  # the response term of a useless T, over the weakest component's cost
+
+
+class LRSModel(CleaningModel):
+    """Solves eq. 4, learns a cleaner from its low-rank part, and refits the ridge."""
+
+    _accepts_device = _accepts_dask = True
+    _parameter_constraints = CleaningModel._parameter_constraints | {
+        "code_penalty": [AUTO, NONNEGATIVE],
+        "n_atoms": [AUTO, COUNT],
+        "loss": [StrOptions({"squared", "huber", "tukey"})],
+        "refit": ["boolean"],
+    }
+    #: Whether all targets share one ridge strength.
+    _tie_targets = False
+
+    def __init__(
+        self,
+        *,
+        noise_penalty: float | str = "auto",
+        code_penalty: float | str = "auto",
+        target_weight: float | str = "auto",
+        ridge: float | str = "auto",
+        output_weights: Any = "auto",
+        n_atoms: int | str = "auto",
+        loss: str = "squared",
+        refit: bool = True,
+        image_shape: tuple[int, ...] | None = None,
+        solver: Solver | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.noise_penalty = noise_penalty
+        self.code_penalty = code_penalty
+        self.target_weight = target_weight
+        self.ridge = ridge
+        self.output_weights = output_weights
+        self.n_atoms = n_atoms
+        self.loss = loss
+        self.refit = refit
+        self.image_shape = image_shape
+        self.solver = solver
+        self.random_state = random_state
+
+    @property
+    def low_rank_(self) -> Array:
+        """The clean part of the training X, built on demand."""
+        return self.codes_ @ self.dictionary_
+
+    def _fit(self, X: Array, Y: np.ndarray, sample_weight: Any = None) -> None:
+        image_shape = self._check_image_shape(X.shape[1])
+        weights = _check_sample_weight(on_host(sample_weight), Y, ensure_non_negative=True)
+        weights = weights.astype(float)
+        if not weights.any():
+            raise ValueError("sample_weight must contain at least one non-zero weight.")
+        W = self._check_output_weights(target_spread(Y, weights))
+        if not is_foreign(X):
+            require_memory(
+                3 * X.nbytes + 80 * min(X.size, max(4096, X.shape[1]) * X.shape[1]),
+                f"Fitting {X.shape[0]} × {X.shape[1]} cells",
+                "Pass float32, fewer rows, or a Dask array on a cluster.",
+            )
+        sample = sample_rows(X, Y, weights)
+        given = None if sample_weight is None else weights
+        coef, intercept = self._decompose(X, Y, W, given, sample)
+
+        low_rank = take_rows(self.codes_, sample.indices) @ to_host(self.dictionary_)
+        rank = int(self.result_.history["rank"][-1])
+        folds = CrossFit(sample.X, low_rank, rank, self._thresholder(), precision(X), image_shape)
+        recipe = Recipe(self.loss, None if self.ridge == "auto" else self.ridge, self._tie_targets)
+        floor, Y_sample = (
+            np.maximum(0.3 * centre_and_spread(sample.X[:500])[1], folds.unit),
+            Y[sample.indices],
+        )
+        cutoffs = choose_cutoffs(folds, Y_sample, sample.weights, recipe, floor)
+        self.cleaner_ = folds.cleaner(cutoffs)
+        if self.refit:
+            cleaned = folds.clean(cutoffs, np.arange(len(Y_sample)))
+            found = recipe.fit(cleaned, Y_sample, sample.weights, floor)
+            if not sample.complete:
+                unit = recipe.unit(cleaned, floor)
+                found = refit_all_rows(X, Y, weights, self.cleaner_, unit, found, self.loss)
+            coef, intercept, self.refit_ridge_ = found.coef, found.intercept, found.strength
+        self._keep_linear_map(coef, intercept, X)
+
+    def _decompose(
+        self, X: Array, Y: np.ndarray, W: np.ndarray, weights: np.ndarray | None, sample: Sample
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Solve eq. 4, and keep its solution in the user's units. Return T and b."""
+        X, centre, unit = self._standardised(X, sample.X)
+        problem = self._problem(X, Y, W, weights, (sample.X - centre) / unit)
+        if self.loss != "squared" and (problem.target_weight or not self.refit):
+            problem = replace(problem, Y=self._believed_responses(problem, sample))
+        found = self._solve(problem).variables
+        del problem, X
+
+        coef = found["coef"].T / unit[:, None]
+        intercept = found["intercept"] - centre @ coef
+        codes, A = found["codes"], to_host(found["dictionary"]) * unit
+        if centre.any():
+            codes, A = _with_centre(codes, A, centre)
+        found["sparse"] *= like(unit, codes)
+        self.codes_, self.dictionary_, self.sparse_ = codes, like(A, codes), found["sparse"]
+        found.update(codes=codes, dictionary=self.dictionary_, coef=coef.T, intercept=intercept)
+        self._check_solution(sample)
+        return coef, intercept
+
+    def _problem(
+        self, X: Array, Y: np.ndarray, W: np.ndarray, weights: np.ndarray | None, rows: np.ndarray
+    ) -> LRSRegressionProblem:
+        """Fill in the automatic weights from the weakest component that the sample shows."""
+        n, d = X.shape[0] if weights is None else weights.sum(), X.shape[1]
+        price = 0.0 if self.noise_penalty == "auto" else float(self.noise_penalty)
+        found = survey_rows(rows, n, self._thresholder(), price)
+        weakest = found.factors.s[found.rank - 1] * np.sqrt(n / len(rows))
+        weakest = max(weakest, 1e-3 * found.typical * np.sqrt(n * d))
+        energy = n * np.sum((W * target_spread(Y, weights)) ** 2)
+        supervised = energy > 0 and self.loss == "squared"
+        automatic = {
+            "noise_penalty": _NOISE_MARGIN / (np.sqrt(weakest) * (np.sqrt(n) + np.sqrt(d))),
+            "code_penalty": _CODE_SHARE / np.sqrt(n),
+            "target_weight": 4 * _TARGET_SHARE * np.sqrt(weakest) / energy if supervised else 0.0,
+            "ridge": (0.01 * weakest) ** 2,
+            "n_atoms": found.rank + 1,
+        }
+        values = self._settle_weights(automatic, W)
+        return LRSRegressionProblem(X, Y, **values, sample_weight=weights, survey=found)
+
+    def _believed_responses(self, problem: LRSRegressionProblem, sample: Sample) -> np.ndarray:
+        """Repair wrong responses from an unsupervised solution, so that they cannot bend Z A."""
+        codes = self._solve(replace(problem, target_weight=0.0)).variables["codes"]
+        path = RidgePath(take_rows(codes, sample.indices), sample.weights)
+        found = path.fit(problem.Y[sample.indices], self.loss)
+        fitted = to_host(codes @ like(found.coef, codes)) + found.intercept
+        return fitted + influence(problem.Y - fitted, found.scale, self.loss)
+
+    def _check_solution(self, sample: Sample) -> None:
+        """Automatic weights keep the survey's rank, so only a given λ1 can be trivial."""
+        if self.noise_penalty == "auto":
+            return
+        errors = np.linalg.norm(take_rows(self.sparse_, sample.indices))
+        rows = np.nan_to_num(sample.X - centre_and_spread(sample.X)[0])
+        size = np.linalg.norm(rows - rows.mean(axis=0))
+        self._warn_if_trivial(
+            all_noise=bool(
+                size and errors >= 0.999 * size and self.result_.history["rank"][-1] <= 1
+            ),
+            no_noise=bool(errors < 1e-4 * size and np.linalg.matrix_rank(rows) == min(rows.shape)),
+        )
+
+
+def _with_centre(codes: Array, A: np.ndarray, centre: np.ndarray) -> tuple[Array, np.ndarray]:
+    """Add the centre to the product, through the atom with a constant code if there is one."""
+    first = to_host(codes[:, 0])
+    if first[0] > 0 and (first == first[0]).all():
+        return codes, np.vstack([A[0] + centre / first[0], A[1:]])
+    return np.pad(codes, [(0, 0), (0, 1)], constant_values=1), np.vstack([A, centre])

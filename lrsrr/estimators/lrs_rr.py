@@ -1,0 +1,71 @@
+"""Low-rank-sparse robust regression as a scikit-learn regressor."""
+
+from typing import Any
+
+from .cleaning_model import CleaningRegressor
+from .lrs_model import LRSModel
+
+
+class LRSRegressor(CleaningRegressor, LRSModel):
+    """Linear regression from rows that hold gross errors or missing cells.
+
+    `fit` solves `lrsrr.problems.LRSRegressionProblem`, learns from its low-rank part how to clean
+    any row, and refits a ridge on the cleaned rows. `predict` cleans each row, then regresses.
+
+    If all four weights are "auto", the columns are standardised first, and the chosen weights
+    refer to the standardised data. If any is a number, X is taken exactly as given.
+
+    Parameters
+    ----------
+    noise_penalty : float or "auto"
+        λ1, the weight of ‖E‖₁. Lower values call more of X an error.
+    code_penalty : float or "auto"
+        λ2, the weight of the codes' l1 norm.
+    target_weight : float or "auto"
+        η, the weight of the responses.
+    ridge : float or "auto"
+        γ. A number also fixes the strength of the refit.
+    output_weights : array-like of shape (n_targets,) or "auto"
+        The diagonal of W. "auto" evens out the targets if η is automatic, and is otherwise 1.
+    n_atoms : int or "auto"
+        The size of the dictionary. One atom carries the mean, so rank r needs r + 1.
+    loss : {"squared", "huber", "tukey"}
+        The loss on the responses. Use the last two if some responses are wrong.
+    refit : bool
+        Whether to refit on the cleaned rows, or to keep the T of the paper's objective.
+    image_shape : tuple, optional
+        (height, width) or (height, width, channels) if rows are images. Occluded regions are then
+        found too.
+    solver : Solver, optional
+    random_state : int or RandomState, optional
+
+    Attributes
+    ----------
+    coef_, intercept_ : arrays
+        In the units of the data, shaped as in `sklearn.linear_model.Ridge`.
+    codes_, dictionary_ : arrays of shape (n_samples, n_atoms) and (n_atoms, n_features)
+        The nonnegative Z, and A.
+    low_rank_, sparse_ : arrays of shape (n_samples, n_features)
+        `codes_ @ dictionary_`, and the rest of the training X (zero where it is missing).
+    noise_penalty_, code_penalty_, target_weight_, ridge_, output_weights_, n_atoms_
+        The values used.
+    refit_ridge_ : ndarray of shape (n_targets,)
+        The strength of the refit, if there was one.
+    cleaner_ : lrsrr.cleaning.Cleaner
+    n_iter_ : int
+    result_ : Result
+
+    Examples
+    --------
+    >>> from lrsrr import LRSRegressor
+    >>> from lrsrr.datasets import add_spikes, make_subspaces
+    >>> data = make_subspaces(300, 100, n_subspaces=2, random_state=0)
+    >>> X = add_spikes(data.X, random_state=0)
+    >>> model = LRSRegressor(random_state=0).fit(X[::2], data.y[::2])
+    >>> print(round(model.score(X[1::2], data.y[1::2]), 4))
+    1.0
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LRSRegressor":
+        """Fit to X, where NaN marks a missing cell. A weight of 2 counts a row twice."""
+        return self._fit_responses(X, y, sample_weight=sample_weight)
