@@ -7,6 +7,8 @@ minimises ``step * value(z) + ‖z − x‖² / 2``. Values stay on the device o
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+import numpy as np
+
 from .arrays import Array, namespace
 from .backends import Factors, Thresholder
 from .kernels.ellipsoid import damp, secular_sums
@@ -126,7 +128,7 @@ class NonnegativeL1(L1):
 
     def free_part(self, x: Array) -> Array:
         """Zero the cells that the constraint fixes."""
-        return x - x * namespace(x).eye(x.shape[0], dtype=x.dtype) if self.zero_diagonal else x
+        return x - np.diag(x.diagonal()) if self.zero_diagonal else x
 
 
 class L21(RowPenalty):

@@ -93,7 +93,7 @@ class FRR(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FactoredRepresentat
             basis = np.linalg.svd(s[:, None] * basis @ X, full_matrices=False)[2]
         self.components_ = svd_flip(None, basis.copy(), u_based_decision=False)[1]
 
-    def _rebuild(self, problem: Any) -> Array:
+    def _rebuild(self, X: Array) -> Array:
         if self.combine == "samples":
-            return super()._rebuild(problem)
-        return problem.X @ self.factors_.U @ self.factors_.Vt
+            return super()._rebuild(X)
+        return X @ self.factors_.U @ self.factors_.Vt

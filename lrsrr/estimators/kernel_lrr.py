@@ -114,8 +114,8 @@ class KernelLRR(FactoredRepresentation):
         return KernelLRRProblem(K, self.noise_penalty)
 
     def _keep(self, variables: dict[str, Array], problem: Any, X: Array) -> None:
-        U, s, Vt = self.factors_ = Factors(*(like(variables[key], X) for key in ("U", "s", "Vt")))
-        self.low_rank_ = (U * s) @ (Vt @ X)
+        _, s, _ = self.factors_ = Factors(*(like(variables[key], X) for key in ("U", "s", "Vt")))
+        self.low_rank_ = self._rebuild(X)
         self.sparse_, self.outlier_scores_ = X - self.low_rank_, like(variables["residuals"], X)
         empty = not len(s) and problem.K.any() and len(X) > 1
         self._warn_if_trivial(all_noise=empty, no_noise=1 < len(X) == len(s) and s[-1] > 1 - 1e-5)

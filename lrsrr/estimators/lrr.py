@@ -87,3 +87,6 @@ class LRR(FactoredRepresentation):
             if atoms.shape[1] != X.shape[1]:
                 raise ValueError(f"dictionary has {atoms.shape[1]} features; X has {X.shape[1]}.")
         return LRRProblem(X, self.noise_penalty, self.noise, atoms)
+
+    def _rebuild(self, X: Array) -> Array:
+        return X - self.result_.variables["E"]

@@ -79,5 +79,5 @@ class NNLRS(Representation):
     def _keep(self, variables: dict[str, Array], problem: Any, X: Array) -> None:
         self.code_penalty_, self.representation_ = problem.code_penalty, variables["Z"]
         Z, E = variables["Z"], variables["E"]
-        self._split(X, Z @ X, E, empty=Z.max() < 1e-3 / len(Z), full=False)
+        self._split(X, X - E, E, empty=Z.max() < 1e-3 / len(Z), full=False)
         self._warn_if_trivial(all_noise=False, no_noise=len(Z) > 1 and Z.trace() > 0.99 * Z.sum())

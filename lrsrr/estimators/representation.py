@@ -77,10 +77,9 @@ class FactoredRepresentation(Representation):
         self.factors_ = Factors(variables["U"], variables["s"], variables["Vt"])
         rank = variables["s"].shape[0]
         empty, full = rank == 0, 1 < min(X.shape) <= rank
-        self._split(X, self._rebuild(problem), variables["E"], empty=empty, full=full)
+        self._split(X, self._rebuild(X), variables["E"], empty=empty, full=full)
 
-    def _rebuild(self, problem: Any) -> Array:
+    def _rebuild(self, X: Array) -> Array:
         """Return Z times the dictionary."""
         U, s, Vt = self.factors_
-        dictionary = getattr(problem, "dictionary", None)
-        return (U * s) @ (Vt @ (problem.X if dictionary is None else dictionary))
+        return (U * s) @ (Vt @ X)

@@ -50,8 +50,8 @@ class SSC(Representation):
     >>> from lrsrr import SSC
     >>> from lrsrr.datasets import make_subspaces
     >>> data = make_subspaces(60, 30, n_subspaces=2, rank=3, random_state=0)
-    >>> rows, columns = SSC().fit(data.X).representation_.nonzero()
-    >>> bool((data.labels[rows] == data.labels[columns]).mean() > 0.9)
+    >>> Z = abs(SSC().fit(data.X).representation_)
+    >>> bool(Z.nnz < 6 * 60 and Z[:30, 30:].sum() < 0.05 * Z.sum())
     True
     """
 

@@ -56,18 +56,18 @@ def absolute_code(
     A: np.ndarray,
     At: np.ndarray,
     i: int,
-    r: np.ndarray,
+    jitter: np.ndarray,
     z: np.ndarray,
     y: np.ndarray,
     inverse: np.ndarray,
     floats: np.ndarray,
     integers: np.ndarray,
 ) -> None:
-    """Code the target r, which is overwritten, without atom i. No two corners may coincide.
+    """Code row i of A by the others. It is moved by `jitter` meanwhile, to break ties.
 
     z and y must be zero, and receive the codes and the dual solution. The rest is scratch:
     `inverse` is square and one larger than min(A.shape), and `floats`, which must be zero, and
-    `integers` have seven and three rows of length sum(A.shape) + 1.
+    `integers` have eight and three rows of length sum(A.shape) + 1.
     """
     n, d = A.shape
     pull, c, v, exact_y, dr = floats[0], floats[1], floats[2], floats[3], floats[4]
@@ -78,7 +78,9 @@ def absolute_code(
         integers[1],
         integers[2],
     )
-    k = 0
+    r, k = floats[7], 0
+    _add(r, 1.0, A[i], d)
+    _add(r, 1.0, jitter, d)
     for steps_left in range(50 * (n + d), -1, -1):
         # The dual point: the sign of each residual, and on exact features whatever balances z.
         for f in range(d):
@@ -152,3 +154,5 @@ def absolute_code(
                 inverse[b, name - d] = inverse[b, k]
     for b in range(k):
         y[features[b]] = exact_y[b]
+        for a in range(k):
+            z[atoms[a]] -= jitter[features[b]] * inverse[b, a]

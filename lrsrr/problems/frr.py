@@ -10,7 +10,7 @@ from ..arrays import Array, like
 from ..penalties import TINY, ScaledL21, inner, row_norms
 from ..solver import Bounds, Growing, Method, Residuals, Run
 from .reduction import Reduction, Weight, skinny_svd
-from .weights import signal_rank
+from .weights import shared_rank
 
 
 class _Descent(Method):
@@ -24,7 +24,7 @@ class _Descent(Method):
     def __init__(self, problem: "FRRProblem", run: Run) -> None:
         self.truncate = run.thresholder()
         self.data = data = Reduction(problem.X, run.thresholder(), "l21", problem.noise_penalty)
-        self.rank = signal_rank(data.s, data.X) if problem.rank == "auto" else problem.rank
+        self.rank = shared_rank(data.U, data.s, data.X) if problem.rank == "auto" else problem.rank
         self.objective = math.inf
 
     def _fall_to(self, objective: float) -> Residuals:
@@ -65,7 +65,7 @@ class _Samples(_Descent):
 
     def variables(self) -> dict[str, Array]:
         data, factors = self.data, self.factors
-        E = data.X - data.rebuild(data.U - self.missed)
+        E = data.error(data.U - self.missed)
         kept = factors.head(np.count_nonzero(factors.s > 1e-10))
         return data.solution(kept, E=E) | {"rank": self.rank}
 
@@ -98,7 +98,7 @@ class _Features(_Descent):
     def variables(self) -> dict[str, Array]:
         data, Vt = self.data, self.Vt @ self.data.Vt
         basis = Vt[: self.rank if Vt.any() else 0]
-        E = data.X - (data.X @ Vt.T * self.kept) @ Vt
+        E = data.residual(data.X @ Vt.T * self.kept, Vt)
         found = {"U": basis.T, "s": np.ones(len(basis)), "Vt": basis, "E": E}
         found = {name: like(value, data.given) for name, value in found.items()}
         return found | {"noise_penalty": data.weight, "rank": self.rank}

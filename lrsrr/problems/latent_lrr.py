@@ -53,7 +53,7 @@ class _Reduced(Splitting):
 
     def variables(self) -> dict[str, Array]:
         data, (U, s, Vt) = self.data, self.features.factors
-        E = data.X - self._image(self.x[0], self.x[1], 0.0) @ data.Vt
+        E = data.residual(self._image(self.x[0], self.x[1], 0.0), data.Vt)
         return data.solution(self.samples.factors, E=E, L_U=data.Vt.T @ U, L_s=s, L_Vt=Vt @ data.Vt)
 
 

@@ -19,7 +19,6 @@ class RowSplitting(Splitting):
     """min ‖W‖_* + λ Σ ‖((T − W)_i S, remainder_i)‖. Both halves of the sweep are exact."""
 
     depth = 3
-    relaxation = 1.2
 
     def __init__(self, nuclear: Nuclear, T: Array, noise: ScaledL21) -> None:
         self.nuclear, self.T, self.noise = nuclear, T, noise
@@ -58,7 +57,7 @@ class _AnyNoise(Splitting):
     def __init__(self, nuclear: Nuclear, data: Reduction, noise: RowPenalty) -> None:
         self.nuclear, self.data, self.noise = nuclear, data, noise
         start = quadratic_start(data.T, data.s, data.remainder, noise, data.X.shape[1])
-        E, stiffness = data.X - data.rebuild(start.W), 0.7 * start.curvature * start.size
+        E, stiffness = data.error(start.W), 0.7 * start.curvature * start.size
         self.begin(
             2 / start.size,
             Term(nuclear, start.W, start.multiplier * data.s),
@@ -78,7 +77,7 @@ class _AnyNoise(Splitting):
 
     def bounds(self) -> Bounds:
         data = self.data
-        objective = self.nuclear.last_value() + self.noise.value(data.X - data.rebuild(self.x[0]))
+        objective = self.nuclear.last_value() + self.noise.value(data.error(self.x[0]))
         # The Λ that best explains both terms' multipliers.
         found = self._multiplier_near(*(p - x for p, x in zip(self.points, self.x, strict=True)))
         return Bounds(float(objective), dual_bound(found, data.X, self.noise, data.correlate))

@@ -66,7 +66,7 @@ def _filter(problem: "LRSCProblem", run: Run) -> Method:
         z, costs = soft_filter(clean**2, expression)
         costs, extra = costs + weight * (s - clean) ** 2, {"expression_penalty": expression}
     W = Factors(data.U, like(z, data.s), like(np.eye(len(s)), data.s)).head(np.count_nonzero(z))
-    E = data.X - (data.U * like(clean, data.s)) @ data.Vt
+    E = data.residual(data.U * like(clean, data.s), data.Vt)
     objective = float(costs.sum() + weight * float(inner(data.remainder, data.remainder)))
     return ClosedForm(data.solution(W, E=E) | extra, objective)
 

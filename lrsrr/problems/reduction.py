@@ -56,14 +56,20 @@ class Reduction:
         rounding = max(4 * float(xp.finfo(atoms.dtype).eps), 1e-13) * size
         self.U, self.s, self.Vt = skinny_svd(self.A, thresholder, max(weak, rounding))
         self.T = self.U if dictionary is None else self.X @ self.Vt.T / self.s
-        self.remainder = row_norms(self.X - self.rebuild(self.T))
+        self.remainder = row_norms(self.error(self.T))
         if weight == "auto":
             weight = math.inf if noise is None else choose_weight(noise, self.T, self.s, self.A)
         self.weight = float(weight)
 
-    def rebuild(self, W: Array) -> Array:
-        """Return Z A for Z = W Uᵀ."""
-        return (W * self.s) @ self.Vt
+    def residual(self, left: Array, right: Array) -> Array:
+        """Return X − left right."""
+        E = -left @ right
+        E += self.X
+        return E
+
+    def error(self, W: Array) -> Array:
+        """Return X − Z A for Z = W Uᵀ."""
+        return self.residual(W * self.s, self.Vt)
 
     def correlate(self, multiplier: Array) -> Array:
         """Return Λ Aᵀ U, which has the singular values of Λ Aᵀ."""
@@ -73,7 +79,7 @@ class Reduction:
         """Return the variables for Z = W Uᵀ, in the precision that X came in."""
         U, s, Vt = W
         if "E" not in others:
-            others["E"] = self.X - (U * s) @ self.rebuild(Vt)
+            others["E"] = self.residual(U * s, Vt * self.s @ self.Vt)
         found = {"U": U, "s": s, "Vt": Vt @ self.U.T} | others
         found = {name: like(value, self.given) for name, value in found.items()}
         return found | {"noise_penalty": self.weight}

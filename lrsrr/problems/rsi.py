@@ -29,7 +29,7 @@ class _Pursuit(RowSplitting):
     def variables(self) -> dict[str, Array]:
         data, (U, s, Vt) = self.data, self.nuclear.factors
         shape_interaction = Factors(U, namespace(s).ones_like(s), U.T @ data.U)
-        return data.solution(shape_interaction, E=data.X - (U * s) @ (Vt @ data.Vt))
+        return data.solution(shape_interaction, E=data.residual(U * s, Vt @ data.Vt))
 
 
 @dataclass(frozen=True)

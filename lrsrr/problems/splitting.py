@@ -119,6 +119,7 @@ class Splitting(Method):
 
     def _demand(self, residual: float) -> None:
         """Ask of the backends an accuracy well beyond that of the iterates, and no more."""
+        self.roughness = residual
         for norm in self.norms:
             if isinstance(norm, Nuclear):
                 norm.thresholder.tolerance = min(max(1e-3 * residual, 1e-10), 1e-4)

@@ -131,7 +131,7 @@ class _Simplex(_ActiveSet):
             self.A = np.c_[self.A, np.full(len(lengths), 2 + 2 * weight * lengths.max())]
         self.At = np.ascontiguousarray(self.A.T)
         # Real data has ties, on which the simplex method stalls.
-        self.jitter = 1e-9 * self.rng.standard_normal(len(self.At)) / len(self.At) ** 0.5
+        self.jitter = 1e-10 * self.rng.standard_normal(len(self.At)) / len(self.At) ** 0.5
         return weight
 
     def _code(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
@@ -139,9 +139,9 @@ class _Simplex(_ActiveSet):
         Z, Y = np.zeros((len(targets), n)), np.zeros_like(targets)
         inverse, integers = np.empty((min(n, d) + 1,) * 2), np.empty((3, n + d + 1), dtype=np.intp)
         for i, (x, z, y) in enumerate(zip(targets, Z, Y, strict=True), rows.start):
-            r, floats = x + self.jitter * abs(x).max(), np.zeros((7, n + d + 1))
-            absolute_code(A, self.At, i, r, z, y, inverse, floats, integers)
-        Z[abs(Z) < 1e-8 * abs(Z).max(axis=1, keepdims=True)] = 0  # Codes of the jitter alone.
+            jitter, floats = self.jitter * abs(x).max(), np.zeros((8, n + d + 1))
+            absolute_code(A, self.At, i, jitter, z, y, inverse, floats, integers)
+        Z[abs(Z) < 1e-12 * abs(Z).max(axis=1, keepdims=True)] = 0  # Only the jitter wanted these.
         correlations = abs(Y @ self.At)
         np.fill_diagonal(correlations[:, rows], 0)
         worst = at_least(np.maximum(correlations.max(axis=1), abs(Y).max(axis=1)), 1.0)

@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from ..arrays import Array, like, namespace, to_host
-from ..penalties import TINY
+from ..penalties import TINY, row_norms
+
+_ALONE = 0.95  # the root of the leverage above which no other sample spans this one
 
 
 def signal_rank(s: np.ndarray, A: Array) -> int:
@@ -23,6 +25,12 @@ def signal_rank(s: np.ndarray, A: Array) -> int:
         return k
     cut = np.polyval([0.56, -0.95, 1.82, 1.43], rank / max(shape))  # Gavish and Donoho's
     return int(np.clip(np.count_nonzero(s > cut * np.median(s)), 1, k))
+
+
+def shared_rank(U: np.ndarray, s: np.ndarray, A: np.ndarray) -> int:
+    """Count the directions of the signal, less those that a single sample spans."""
+    k = signal_rank(s, A)
+    return max(k - int(np.count_nonzero(row_norms(U[:, :k]) > _ALONE)), 1)
 
 
 def choose_weight(noise: str, T: Array, scales: Array, A: Array, power: int = 1) -> float:
@@ -54,7 +62,7 @@ def _row_weight(T: Array, s: np.ndarray, k: int, power: int) -> float:
     present = needs > 1e-6 * needs.mean()
     if not present.any():
         return 1.0
-    alone = leverage > 0.95  # No other sample spans these.
+    alone = leverage > _ALONE
     inliers = present & ~alone if (present & ~alone).any() else present
     edge = math.sqrt(np.mean(edges**2)) if k < len(s) else math.inf
     if alone.any():
