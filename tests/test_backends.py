@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse.linalg import aslinearoperator
 
-from lrsrr.backends import Factors, Thresholder, resolve
+from lrsrr.backends import Factors, Thresholder, resolve, spectral_norm
 
 NAMES = ["auto", "full", "arpack", "randomized", "gram", "subspace"]
 every_backend = pytest.mark.parametrize("svd", NAMES)
@@ -200,3 +200,31 @@ def test_product_writes_in_place():
 def test_resolve_names_the_cause(svd, error):
     with pytest.raises(error, match="svd must be"):
         resolve(svd)
+
+
+@pytest.mark.parametrize("scale", [1e-60, 1, 1e60])
+def test_a_loose_tolerance_is_still_met(scale):
+    matrix = scale * with_spectrum(np.r_[9, 5, 2, np.linspace(0.9, 0.1, 60)])
+    shrink = thresholder("subspace")
+    shrink.tolerance = 1e-4
+    factors = shrink(matrix, scale)
+    assert (shrink.used, factors.U.dtype) == ("subspace", np.float64)
+    assert_thresholds(factors, matrix, scale, 1e-4)
+
+
+def test_auto_goes_by_the_rank():
+    for rank, name in (5, "subspace"), (150, "gram"):
+        shrink, matrix = thresholder("auto"), with_spectrum(np.full(rank, 4.0), (300, 300))
+        for _ in range(2):
+            shrink(matrix, 1)
+        assert shrink.used == name
+
+
+@pytest.mark.parametrize("shape", [(40, 30), (310, 400)])
+@pytest.mark.parametrize("values", [[0.0], np.linspace(1, 0.999, 30), np.linspace(1, 0, 30)])
+def test_spectral_norm_errs_upwards(shape, values, rng):
+    assert (
+        values[0] - 1e-12
+        <= spectral_norm(with_spectrum(values, shape), 1e-4, rng)
+        <= values[0] + 1e-4
+    )

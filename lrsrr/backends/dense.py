@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from ..arrays import Array, to_host
-from .matrices import densify, epsilon, library
+from .matrices import count_above, densify, epsilon, library
 from .protocol import Factors, Request
 
 
@@ -52,7 +52,7 @@ def _by_eigenvectors(tall: Array, request: Request) -> Factors:
         count = request.rank
         smallest = values[count - 1]
     else:
-        count = min(np.count_nonzero(values > request.threshold) + 1, len(values))
+        count = min(count_above(values, request.threshold) + 1, len(values))
         smallest = max(request.threshold, values[-1])
     representable = float(xp.finfo(tall.dtype).smallest_normal) ** 0.5 / eps < values[0] < np.inf
     if not (representable and smallest > values[0] * max(eps / request.tolerance, 8 * eps**0.5)):

@@ -6,7 +6,7 @@ from time import perf_counter
 
 import numpy as np
 
-from ..arrays import Array, to_host
+from ..arrays import Array, like, to_host
 from .auto import Auto, name_of
 from .checks import are_triplets, descending, nothing_above
 from .dense import Full, Gram
@@ -128,11 +128,14 @@ class Thresholder:
     def _grow(self, matrix: Array, request: Request) -> Factors:
         """Ask for more triplets until none above the threshold is left out."""
         threshold, most, misses = request.threshold, min(matrix.shape), 0
+        given, model = matrix, np.empty(0, matrix.dtype) if on_host(matrix) else matrix
         while misses < 2:
             backend = self._choose(matrix, request)
             self.used = name_of(backend)
             if isinstance(backend, Full | Gram):
-                return backend.decompose(matrix, request)
+                return backend.decompose(given, request)
+            if isinstance(backend, Subspace) and _single_suffices(matrix, request):
+                matrix = matrix.astype(np.float32)
             factors = descending(backend.decompose(matrix, request), matrix)
             found = factors.s.shape[0]
             if threshold is None and found >= request.rank:
@@ -147,7 +150,13 @@ class Thresholder:
                     raise ValueError("The triplets are not accurate.")
                 limit = threshold + request.tolerance * float(factors.s[0])
                 if rank >= most or nothing_above(matrix, kept.Vt, limit, self.rng):
-                    return factors
+                    return Factors(*(like(factor, model) for factor in factors))
                 misses += 1
             request = request._replace(rank=min(2 * found, most), start=factors.Vt)
         raise ValueError("A singular value above the threshold may have been missed.")
+
+
+def _single_suffices(matrix: Array, request: Request) -> bool:
+    """Tell whether power steps may run on a single-precision copy, which halves their cost."""
+    double = isinstance(matrix, np.ndarray) and matrix.dtype == np.float64
+    return double and request.tolerance >= 1e-5 and 1e-12 < (request.threshold or 0) < 1e12

@@ -14,7 +14,7 @@ from ..backends import Factors, Thresholder
 from ..rows import Block
 from ..solver import Bounds, Iteration, Residuals
 from .rpca.layouts import Whole
-from .rpca.methods import Ladmap, Splitting
+from .rpca.methods import Splitting
 from .rpca.schedule import Spectral
 
 _PATIENCE = 30  # Sweeps before the penalty is forced up.
@@ -115,8 +115,11 @@ class Supervised(Splitting):
         return super().variables() | model
 
 
-class SupervisedLadmap(Supervised, Ladmap):
-    """The same sweep, with LADMAP's penalty and no over-relaxation."""
+class Plain(Supervised):
+    """The papers' steps: the same sweep with no over-relaxation."""
+
+    def relaxation(self) -> float:
+        return 1.0
 
 
 @dataclass(frozen=True)
@@ -158,4 +161,4 @@ class LowRankRegressionProblem:
     output_weights: np.ndarray | None = None
     sample_weight: np.ndarray | None = None
 
-    methods = {"auto": Supervised, "ladmap": SupervisedLadmap}
+    methods = {"auto": Supervised, "ladmap": Plain}

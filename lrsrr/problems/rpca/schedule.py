@@ -44,7 +44,8 @@ class Spectral:
         self.wanted = max(_HEIGHT / height * math.sqrt(drift), drift / stalled)
 
     def after(self, iteration: Iteration) -> float:
-        factor = min(max(math.sqrt(self.wanted), 0.8), 1.5) if iteration.rank else 2.0
+        fastest = 1.5 if iteration.rank and not self.exact else 2.0
+        factor = min(max(math.sqrt(self.wanted), 0.8), fastest)
         fade = min(1.0, _FREE_SWEEPS / iteration.number) ** 1.1
         return min(iteration.penalty * factor**fade, self.cap)
 
