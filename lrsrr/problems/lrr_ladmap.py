@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse.linalg import aslinearoperator
 
 from ..arrays import Array
-from ..backends import Arpack, Factors, Subspace
+from ..backends import Arpack, Auto, Factors, Subspace
 from ..memory import require_memory
 from ..penalties import NOISES, TINY
 from ..solver import Bounds, Growing, Method, Residuals, Run
@@ -28,8 +28,8 @@ class Ladmap(Method):
             raise ValueError("noise=None has a closed form. Use method='auto'.")
         n = len(problem.X)
         m = n if problem.dictionary is None else len(problem.dictionary)
-        self.factored = isinstance(run.backend, Arpack | Subspace)
-        if not self.factored:
+        self.factored = isinstance(run.backend, Arpack | Auto | Subspace)
+        if not isinstance(run.backend, Arpack | Subspace):  # "auto" may multiply the factors out.
             require_memory(
                 8 * 6 * n * m,
                 f"LADMAP's {n} × {m} matrix Z",
@@ -45,12 +45,12 @@ class Ladmap(Method):
         best = float(np.sqrt(start.curvature / (self.eta * start.size)))
         self.schedule = Growing(best / 1.9, factor=1.9, cap=best, below=1e-2)
         self.Z = Factors(np.zeros((n, 0)), np.zeros(0), np.zeros((0, m)))
-        self.ZA, self.multiplier = np.zeros_like(data.X), np.zeros_like(data.X)
+        self.ZA, self.E, self.multiplier = np.zeros((3, *data.X.shape))
 
     def sweep(self, penalty: float) -> Residuals:
         X, A, old, beta = self.data.X, self.data.A, self.Z, penalty
         target = X - self.ZA + self.multiplier / beta
-        E = self.noise.prox(target, 1 / beta)
+        self.E = E = self.noise.prox(target, 1 / beta)
         descent = (target - E) / self.eta
         if self.factored:
             left, right = (aslinearoperator(old.U * old.s), aslinearoperator(old.Vt))
@@ -62,9 +62,9 @@ class Ladmap(Method):
         residual = X - self.ZA - E
         self.multiplier += beta * residual
         shared = np.sum((old.U.T @ U * s) * (old.Vt @ Vt.T) * old.s[:, None])
-        moved = np.sqrt(abs(s @ s + old.s @ old.s - 2 * shared))  # ‖Z − Z_old‖, from the factors
+        self.moved = np.sqrt(abs(s @ s + old.s @ old.s - 2 * shared))  # ‖Z − Z_old‖
         # βη (Z − Z_old) is how far Λ Aᵀ is from a subgradient, whose length is about √rank.
-        dual = beta * self.eta * moved / np.sqrt(max(len(s), 1))
+        dual = beta * self.eta * self.moved / np.sqrt(max(len(s), 1))
         primal = np.linalg.norm(residual) / self.size
         self.shrink.tolerance = min(max(1e-2 * min(primal, dual), 1e-10), 1e-4)
         return Residuals(primal, dual)

@@ -17,6 +17,8 @@ from ..arrays import Array, like, namespace, to_host
 from ..penalties import TINY, Nuclear, RowPenalty, inner
 from ..solver import Balanced, Method, Residuals
 
+_DAMPING = 1e-3  # Without it, nearly parallel steps turn rounding errors into leaps.
+
 
 class Term(NamedTuple):
     """One f_j, its variable and multiplier at the start, and its share of the ADMM penalty."""
@@ -53,7 +55,8 @@ class Anderson:
             weights[last], self.count = 1, 0  # That leap failed: take the plain step instead.
         else:
             gram = self.products[:used, :used]
-            gram = gram / (gram.trace() or 1) + 1e-10 * np.eye(used)
+            gram = gram / (gram.trace() or 1)
+            gram += np.diag(_DAMPING * gram.diagonal() + 1e-14)
             weights[:used] = np.linalg.solve(gram, np.ones(used))
             self.count += 1
         return like(weights / weights.sum(), self.images) @ self.images

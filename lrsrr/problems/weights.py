@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..arrays import Array, like, namespace, to_host
-from ..penalties import TINY, row_norms
+from ..penalties import TINY, Nuclear, row_norms
 
 _ALONE = 0.95  # the root of the leverage above which no other sample spans this one
 
@@ -63,10 +63,16 @@ def _row_weight(T: Array, s: np.ndarray, k: int, power: int) -> float:
     if not present.any():
         return 1.0
     alone = leverage > _ALONE
-    inliers = present & ~alone if (present & ~alone).any() else present
+    if not (present & ~alone).any():
+        alone[:] = False
+    inliers = present & ~alone
     edge = math.sqrt(np.mean(edges**2)) if k < len(s) else math.inf
     if alone.any():
-        edge = min(edge, np.median(needs[alone]))
+        # Left whole in E, such rows have a multiplier along themselves.
+        directions = T * like(alone / (lengths + TINY), T)[:, None] * like(s ** (1 + power), T)
+        together = 1 / float(Nuclear.dual_norm(directions))
+        # That is too low for a row that lies close to the span of the others.
+        edge = min(edge, max(together, np.median(needs[alone]) / 1.7 ** (1 + power)))
     weight = min(1.05 * needs[inliers].max(), np.median(needs[inliers]) ** 0.4 * edge**0.6)
     nonzero = 1 / (np.linalg.norm(along_first / (lengths + TINY)) * s[0] ** power + TINY)
     return float(max(weight, 1.2 * nonzero))

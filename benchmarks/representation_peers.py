@@ -1,0 +1,215 @@
+"""Time SSC beside a lasso for each sample, and four models beside their textbook iterations.
+
+Every objective is recomputed here from the variables. Ours runs at the loosest tolerance, in
+powers of ten, that gives an objective no worse than the other's.
+"""
+
+import warnings
+
+import numpy as np
+from numpy.linalg import norm
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import lars_path_gram, lasso_path
+from sklearn.preprocessing import normalize
+
+from lrsrr import FRR, NNLRS, RSI, SSC, LatentLRR
+from lrsrr.datasets import make_rotated_subspaces
+
+from . import textbook
+from .common import best_time, data_parser, load, print_table
+
+
+def by_sample(code):
+    """Make an SSC from a lasso on a Gram matrix, min ‖x − z X‖² / 2 + alpha ‖z‖₁."""
+
+    def solve(X, weight):
+        gram = np.asfortranarray(X @ X.T)
+        Z = np.zeros(gram.shape)
+        for i, x in enumerate(X):
+            # Blanking the atom in place spares the peer a copy of the matrix for each sample.
+            column = gram[:, i].copy()
+            gram[i] = gram[:, i] = 0
+            gram[i, i] = column[i]
+            Z[i] = code(X, x, gram, np.where(np.arange(len(X)) == i, 0, column), 0.5 / weight)
+            gram[i] = gram[:, i] = column
+        return Z
+
+    return solve
+
+
+@by_sample
+def coordinate_descent(X, x, gram, products, alpha):
+    options = {"precompute": gram.T, "Xy": products, "check_input": False, "copy_X": False}
+    return lasso_path(X.T, x, alphas=[alpha / len(x)], tol=1e-4, **options)[1][:, 0]
+
+
+@by_sample
+def lars(X, x, gram, products, alpha):
+    options = {"method": "lasso", "return_path": False}
+    return lars_path_gram(products, gram, n_samples=len(x), alpha_min=alpha / len(x), **options)[2]
+
+
+@by_sample
+def spams_by_sample(X, x, gram, products, alpha):
+    import spams
+
+    x, products = np.asfortranarray(x[:, None]), np.asfortranarray(products[:, None])
+    found = spams.lasso(x, Q=gram, q=products, lambda1=alpha, numThreads=1)
+    return found.toarray()[:, 0]
+
+
+def spams_at_once(X, weight):
+    """One threaded call, in which a large weight keeps each sample from its own atom."""
+    import spams
+
+    weights = np.asfortranarray(1 + 1e6 * np.eye(len(X)))
+    columns = np.asfortranarray(X.T)
+    return spams.lassoWeighted(columns, columns, weights, lambda1=0.5 / weight).T.toarray()
+
+
+def compare_ssc(name, X, peers):
+    weight = SSC().fit(X).noise_penalty_
+
+    def objective(Z):
+        return abs(Z).sum() + weight * norm(X - Z @ X) ** 2
+
+    ours, model = best_time(lambda: SSC(weight).fit(X))
+    for peer in peers:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            seconds, Z = best_time(lambda peer=peer: PEERS[peer](X, weight), 1)
+        excess = objective(Z) / objective(model.representation_) - 1
+        yield name, peer, seconds, ours, seconds / ours, excess
+
+
+PEERS = {
+    "scikit-learn, coordinate descent": coordinate_descent,
+    "scikit-learn, LARS": lars,
+    "SPAMS, a call for each sample": spams_by_sample,
+    "SPAMS, one call": spams_at_once,
+}
+
+
+def cost(weight, E, *nuclear):
+    return weight * norm(E, axis=1).sum() + sum(norm(matrix, "nuc") for matrix in nuclear)
+
+
+def race_rsi(X, model):
+    weight = model.noise_penalty_
+    seconds, (D, count) = best_time(lambda: textbook.rsi(X, weight), 1)
+    return (
+        seconds,
+        count,
+        cost(weight, X - D, D),
+        lambda m: cost(weight, X - m.dictionary_, m.dictionary_),
+    )
+
+
+def race_latent(X, model):
+    weight = model.noise_penalty_
+    seconds, (Z, L, count) = best_time(lambda: textbook.latent_lrr(X, weight), 1)
+
+    def objective(Z, L):
+        return cost(weight, X - Z @ X - X @ L, Z, L)
+
+    return (
+        seconds,
+        count,
+        objective(Z, L),
+        lambda m: objective(m.representation_, m.salient_factors_.product()),
+    )
+
+
+def race_frr(X, model):
+    weight, rank = model.noise_penalty_, model.rank_
+    seconds, (Z, count) = best_time(lambda: textbook.frr(X, rank, weight), 1)
+
+    def objective(Z):
+        return np.sum(np.linalg.svd(Z, compute_uv=False)[rank:] ** 2) + cost(weight, X - Z @ X)
+
+    inverse = np.linalg.pinv(X, 1e-7)
+    return (
+        seconds,
+        count,
+        objective(Z),
+        lambda m: objective((X - m.result_.variables["E"]) @ inverse),
+    )
+
+
+def race_nnlrs(X, model):
+    weight, beta = model.noise_penalty_, model.code_penalty_
+    seconds, (Z, count) = best_time(lambda: textbook.nnlrs(X, weight, beta), 1)
+
+    def objective(Z):
+        return cost(weight, X - Z @ X, Z) + beta * Z.sum()
+
+    return seconds, count, objective(Z), lambda m: objective(m.representation_)
+
+
+RACES = {
+    "RSI": (RSI, race_rsi),
+    "LatentLRR": (LatentLRR, race_latent),
+    "FRR": (FRR, race_frr),
+    "NNLRS": (NNLRS, race_nnlrs),
+}
+
+
+def compare_textbook(kind, name, X):
+    estimator, race = RACES[kind]
+    default = estimator(random_state=0)
+    seconds, count, theirs, objective = race(X, clone(default).set_params(solver__tol=0.1).fit(X))
+    for power in range(1, 10):
+        model = clone(default).set_params(solver__tol=10.0**-power).fit(X)
+        if (excess := theirs / objective(model) - 1) >= 0:
+            break
+    ours, _ = best_time(lambda: model.fit(X), 2)
+    usual, _ = best_time(lambda: default.fit(X), 1)
+    return (
+        kind,
+        name,
+        seconds,
+        count,
+        ours,
+        model.n_iter_,
+        f"1e-{power}",
+        seconds / ours,
+        excess,
+        usual,
+    )
+
+
+def main():
+    parser = data_parser(__doc__)
+    parser.add_argument("--models", nargs="+", default=["SSC", *RACES], choices=["SSC", *RACES])
+    arguments = parser.parse_args()
+    faces = normalize(load(arguments.data, "yaleb_48x42")["X"][:640].astype(float))
+    digits = normalize(load(arguments.data, "usps_16x16")["X"][:1000].astype(float))
+    tracks = load(arguments.data, "hopkins155")["cars1/X"].astype(float)
+    if "SSC" in arguments.models:
+        sets = {"Yale B 640 × 2016": faces, "USPS 1000 × 256": digits, "cars1 307 × 40": tracks}
+        print_table(
+            ["Data", "Peer", "Peer (s)", "SSC (s)", "Speed-up", "Peer's objective above ours"],
+            (row for name, X in sets.items() for row in compare_ssc(name, X, PEERS)),
+        )
+    sets = {
+        "Yale B 320 × 504": normalize(
+            faces[:320].reshape(-1, 48, 42)[:, ::2, ::2].reshape(320, -1)
+        ),
+        "USPS 400 × 256": digits[:400],
+        "cars1 307 × 40": tracks,
+        "(10, 20, 200, 5)": make_rotated_subspaces(10, 20, 200, 5, random_state=0).X,
+    }
+    header = ["Model", "Data", "Textbook (s)", "Iterations", "Ours (s)", "Iterations", "tol"]
+    print_table(
+        [*header, "Speed-up", "Textbook's objective above ours", "Ours at default tol (s)"],
+        (
+            compare_textbook(kind, name, X)
+            for kind in RACES
+            if kind in arguments.models
+            for name, X in sets.items()
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main()
