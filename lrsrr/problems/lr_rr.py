@@ -17,6 +17,7 @@ from .rpca.layouts import Whole
 from .rpca.methods import Splitting
 from .rpca.schedule import Spectral
 
+_STATIONARY = 5e-3
 _PATIENCE = 30  # Sweeps before the penalty is forced up.
 
 
@@ -87,6 +88,8 @@ class _Annealed(Spectral):
     """At a fixed μ a nonconvex problem can cycle for ever, so in the end μ only grows."""
 
     def after(self, iteration: Iteration) -> float:
+        if iteration.dual < _STATIONARY:  # Only feasibility is left, and a larger μ hurries it.
+            return min(2 * iteration.penalty, self.cap)
         if iteration.number < _PATIENCE:
             return super().after(iteration)
         return min(1.2 * iteration.penalty, self.cap)
@@ -95,7 +98,7 @@ class _Annealed(Spectral):
 class Supervised(Splitting):
     """Each sweep of principal component pursuit is followed by a ridge regression on L."""
 
-    convex = False
+    convex, tol = False, 1e-6
     schedule_type = _Annealed
     layout: _Responses
 
@@ -103,8 +106,8 @@ class Supervised(Splitting):
         return _Responses(problem, thresholder, **guess)
 
     def nearly_done(self, residuals: Residuals, tol: float) -> bool:
-        frozen = residuals.primal <= tol / 1000 or self.penalty > self.schedule.cap / 2
-        return (frozen and self.schedule.sweeps > _PATIENCE) or super().nearly_done(residuals, tol)
+        feasible = residuals.primal <= tol or self.penalty > self.schedule.cap / 2
+        return feasible and (residuals.dual < _STATIONARY or self.schedule.sweeps > _PATIENCE)
 
     def bounds(self) -> Bounds:
         return Bounds(super().bounds().objective + self.layout.value())
