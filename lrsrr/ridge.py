@@ -9,8 +9,15 @@ from .kernels import clip, maximum
 from .robust import NORMAL_MAD, quantile
 
 _STRENGTHS = np.logspace(-12, 2, 57)  # relative to the largest squared singular value
-_LIMITS = {"start": 0.5, "huber": 1.345, "tukey": 4.685}  # the last two are 95% efficient
-_START_STEPS, _ROBUST_STEPS, _STEPS_PER_CHOICE = 20, 40, 5
+_STEPS_PER_CHOICE = 10
+
+# Each loss is reached in stages of (shape, limit in robust deviations, steps). The first stage is
+# nearly l1, and the last is 95% efficient. Between them Tukey's sheds clusters of wrong responses.
+_STAGES = {
+    "squared": [],
+    "huber": [("huber", 0.3, 20), ("huber", 1.345, 30)],
+    "tukey": [("huber", 0.3, 20), ("tukey", 2.5, 20), ("tukey", 4.685, 20)],
+}
 
 
 class RidgeFit(NamedTuple):
@@ -18,12 +25,11 @@ class RidgeFit(NamedTuple):
     intercept: np.ndarray
     strength: np.ndarray  # for each target
     held_out: np.ndarray  # leave-one-out residuals, (n, m)
-    scale: np.ndarray  # of the residuals; zero under the squared loss
+    limit: np.ndarray  # of `influence`; zero under the squared loss
 
 
-def influence(residual: Array, scale: Array, loss: str) -> Array:
+def influence(residual: Array, limit: Array, loss: str) -> Array:
     """Return the part of a residual that a robust loss believes."""
-    limit = _LIMITS[loss] * scale
     if loss == "tukey":
         return residual * maximum(1 - (clip(residual, limit) / limit) ** 2, 0.0) ** 2
     return clip(residual, limit)
@@ -49,15 +55,16 @@ class RidgePath:
         """Fit at the given strength, or choose one: for each target, or with `tie` one for all.
 
         A robust loss replaces each response by the prediction plus the believed part of its
-        residual, and refits. It starts from a loss close to l1.
+        residual, and refits.
         """
         top = self.squares.max(initial=0) or 1.0
         grid = top * _STRENGTHS if strength is None else np.array([max(strength, 1e-14 * top)])
         smoothing = self.squares[:, None] / (self.squares[:, None] + grid)
         freedom = np.maximum(1 - self.share[:, None] - self.U2 @ smoothing, 1e-13)
         believed, trust, scale = Y, np.ones_like(Y), np.zeros(Y.shape[1])
-        steps = ["start"] * _START_STEPS + [loss] * _ROBUST_STEPS if loss != "squared" else []
-        for number, step in enumerate([*steps, None]):
+        steps = [(shape, width) for shape, width, count in _STAGES[loss] for _ in range(count)]
+        limit = scale
+        for number, (shape, width) in enumerate([*steps, ("", 0.0)]):
             offset = self.share @ believed
             centred = (believed - offset) * self.root
             along = self.U.T @ centred
@@ -65,14 +72,15 @@ class RidgePath:
                 best = self._choose(centred, along, smoothing, freedom, trust, tie)
             fitted = offset + self.U @ (smoothing[:, best] * along) / self.root
             held_out = Y - believed + (believed - fitted) / freedom[:, best]
-            if step is not None:
-                scale = quantile(np.abs(held_out)) / NORMAL_MAD
-                scale = np.maximum(scale, 1e-9 * np.abs(Y - offset).mean(axis=0) + 1e-150)
+            if shape:
+                if width < 4:  # The widest limit would let wrong responses inflate their own scale.
+                    scale = quantile(np.abs(held_out)) / NORMAL_MAD
+                limit = width * np.maximum(scale, 1e-9 * np.abs(Y - offset).mean(axis=0) + 1e-150)
                 held_out[held_out == 0] = 1e-150
-                trust = influence(held_out, scale, step) / held_out
+                trust = influence(held_out, limit, shape) / held_out
                 believed = fitted + trust * (Y - fitted)
         coef = self.X.T @ (self.U @ (along / (self.squares[:, None] + grid[best])))
-        return RidgeFit(coef, offset - self.mean @ coef, grid[best], held_out, scale)
+        return RidgeFit(coef, offset - self.mean @ coef, grid[best], held_out, limit)
 
     def _choose(
         self,

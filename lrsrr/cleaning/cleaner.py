@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array, like, namespace, precision
 from ..kernels.cleaning import restore
-from ..rows import Block, split_rows
+from ..rows import Block, map_rows
 from .coding import Coding, code_rows
 
 _FIRST_LEVEL = 0.2  # of the largest variance
@@ -92,7 +92,7 @@ class Cleaner:
         return self._apply(_scored, X)
 
     def _apply(self, reading: Callable[..., Array], X: Array, *arguments: Any) -> Array:
-        return split_rows(X).collect(_read, self, reading, *arguments)
+        return map_rows(X, _read, self, reading, *arguments)
 
 
 def _read(block: Block, model: Cleaner, reading: Callable[..., Array], *arguments: Any) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..backends import Factors, Thresholder
 from ..robust import NORMAL_MAD, centre_and_spread, quantile
+from ..rows.sampling import Sample
 from ..threads import thread_map
 from .cleaner import Cleaner
 
@@ -19,17 +20,17 @@ _IMAGE_RANKS = 4, 12, 36  # An occlusion must be found before there are componen
 
 
 def subspace_cleaner(
-    X: np.ndarray,
+    sample: Sample,
     low_rank: np.ndarray,
     rank: int,
     svd: Thresholder,
     dtype: np.dtype,
     image_shape: tuple[int, ...] | None = None,
 ) -> Cleaner:
-    """Return the cleaner whose subspace is that of `low_rank`, and whose noise is the rest of X."""
-    residual = X - low_rank
+    """Return the cleaner whose subspace is that of `low_rank`, and whose noise is the rest."""
+    residual = sample.X - low_rank
     # An l1 fit passes through many cells exactly, and those say nothing about the noise.
-    floor = _least_unit(X, dtype)
+    floor = _least_unit(sample, dtype)
     exact = np.abs(residual) <= floor
     if np.mean(exact) < 0.75:
         residual[exact] = np.nan
@@ -58,16 +59,17 @@ class CrossFit:
 
     def __init__(
         self,
-        X: np.ndarray,
+        sample: Sample,
         low_rank: np.ndarray,
         rank: int,
         svd: Thresholder,
         dtype: np.dtype,
         image_shape: tuple[int, ...] | None = None,
     ) -> None:
+        X = sample.X
         self.X, self.svd, self.image_shape = X, svd, image_shape
         self.cutoffs = np.full(X.shape[1], _IMAGE_CUTOFF if image_shape else _CUTOFF)
-        floor, residual = _least_unit(X, dtype), X - low_rank
+        floor, residual = _least_unit(sample, dtype), X - low_rank
         self.unit = _noise_unit(residual, floor)
         self.cleaned = np.where(np.abs(residual) < 2 * _CUTOFF * self.unit, X, low_rank)
         # Folds interleave along a direction in the data, so the order of the rows is immaterial.
@@ -162,12 +164,9 @@ def _gaussian(
     )  # fmt: skip
 
 
-def _least_unit(X: np.ndarray, dtype: np.dtype) -> np.ndarray:
+def _least_unit(sample: Sample, dtype: np.dtype) -> np.ndarray:
     """Return the noise that rounding and the solver's tolerance leave in each column."""
-    centre, spread = centre_and_spread(X[:: -(-len(X) // _SCALE_ROWS)])
-    rare = spread == 0
-    spread[rare] = np.sqrt(np.nansum((X[:, rare] - centre[rare]) ** 2, axis=0) / len(X))
-    floor = 2e-5 * spread + 2 * np.finfo(dtype).eps * np.abs(centre)
+    floor = 2e-5 * sample.spread + 2 * np.finfo(dtype).eps * np.abs(sample.centre)
     return np.where(floor > 0, floor, np.median(floor[floor > 0]) if floor.any() else 1.0)
 
 

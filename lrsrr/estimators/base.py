@@ -1,5 +1,6 @@
 """What every estimator shares: the input contract and the call to the solver."""
 
+import math
 import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar
@@ -13,12 +14,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..arrays import Array, is_foreign, namespace, to_host
 from ..backends import Thresholder, resolve
+from ..memory import require_memory
 from ..solver import Problem, Result, Solver, generator
 
 AUTO = StrOptions({"auto"})
 POSITIVE = Interval(Real, 0, None, closed="neither")
 NONNEGATIVE = Interval(Real, 0, None, closed="left")
 COUNT = Interval(Integral, 1, None, closed="left")
+
+_TO_STAY_PUT = "LRSRegressor and RobustPCA fit a Dask array in place if a Client is open."
 
 
 class TrivialSolutionWarning(UserWarning):
@@ -64,8 +68,9 @@ class Estimator(BaseEstimator):
         else:
             check_is_fitted(self)
         if is_foreign(X):
-            if self._accepts_dask if is_dask_array(X) else self._accepts_device:
+            if self._stays_put(X, reset):
                 return self._check_foreign(X, reset)
+            require_memory(np.nan_to_num(math.prod(X.shape)) * 8, "Loading X", _TO_STAY_PUT)
             X = to_host(X)
         if np.ma.isMaskedArray(X):
             X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
@@ -81,6 +86,15 @@ class Estimator(BaseEstimator):
         if not self._accepts_nan:
             self._refuse_nan(bool(np.isnan(X.min())))
         return X
+
+    def _stays_put(self, X: Array, fitting: bool) -> bool:
+        if not is_dask_array(X):
+            return self._accepts_device
+        if not (self._accepts_dask and fitting):
+            return self._accepts_dask
+        from ..rows.cluster import has_cluster
+
+        return has_cluster()
 
     def _check_foreign(self, X: Array, reset: bool) -> Array:
         xp = namespace(X)

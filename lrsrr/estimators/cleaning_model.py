@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array
 
 from ..arrays import Array, is_foreign, like, to_host
 from ..cleaning import Cleaner
-from ..robust import centre_and_spread
+from ..rows.sampling import Sample
 from .base import AUTO, NONNEGATIVE, POSITIVE, Estimator
 
 _WEIGHTS = "noise_penalty", "code_penalty", "target_weight", "ridge"
@@ -25,6 +25,7 @@ class CleaningModel(OneToOneFeatureMixin, TransformerMixin, Estimator):
         "target_weight": [AUTO, NONNEGATIVE],
         "ridge": [AUTO, NONNEGATIVE],
         "output_weights": [AUTO, "array-like"],
+        "refit": ["boolean"],
         "image_shape": ["array-like", None],
     }
     cleaner_: Cleaner
@@ -75,11 +76,11 @@ class CleaningModel(OneToOneFeatureMixin, TransformerMixin, Estimator):
             raise ValueError(f"output_weights must be {len(spread)} nonnegative numbers.")
         return W.astype(float)
 
-    def _standardised(self, X: Array, sample: np.ndarray) -> tuple[Array, np.ndarray, np.ndarray]:
+    def _standardised(self, X: Array, sample: Sample) -> tuple[Array, np.ndarray, np.ndarray]:
         """Return (X − centre) / unit, centre and unit. A given weight leaves X as it is."""
         if any(getattr(self, name, "auto") != "auto" for name in _WEIGHTS):
             return X, np.zeros(X.shape[1]), np.ones(X.shape[1])
-        centre, spread = centre_and_spread(sample)
+        centre, spread = sample.centre, sample.spread
         centre, unit = like(centre, X), like(np.where(spread > 0, spread, 1.0), X)
         X = X - centre
         X /= unit

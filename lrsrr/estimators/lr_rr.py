@@ -9,13 +9,14 @@ from ..problems.lr_rr import LowRankRegressionProblem
 from ..rows.sampling import sample_rows, take_rows
 from ..solver import Solver
 from .cleaning_model import CleaningModel, CleaningRegressor, target_spread
+from .refit import Refit
 
 
 class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
     """Regression on the low-rank part of X, found together with the linear map.
 
-    It solves `lrsrr.problems.LowRankRegressionProblem` and keeps its T. New rows are cleaned on
-    the subspace of `low_rank_`. `LRSRegressor` is faster and usually more accurate.
+    It solves `lrsrr.problems.LowRankRegressionProblem`. New rows are cleaned on the subspace of
+    `low_rank_`. `LRSRegressor` is faster and usually more accurate.
 
     Parameters
     ----------
@@ -23,6 +24,8 @@ class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
         λ, η and γ. If all are "auto", the columns are standardised first.
     output_weights : array-like of shape (n_targets,) or "auto"
         The diagonal of W.
+    refit : bool
+        Whether to refit a ridge on the cleaned rows, or to keep the T of the objective.
     image_shape : tuple, optional
         If rows are images, their shape, so that occlusions in new rows are found.
     solver : Solver, optional
@@ -57,6 +60,7 @@ class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
         target_weight: float | str = "auto",
         ridge: float | str = "auto",
         output_weights: Any = "auto",
+        refit: bool = True,
         image_shape: tuple[int, ...] | None = None,
         solver: Solver | None = None,
         random_state: Any = None,
@@ -65,6 +69,7 @@ class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
         self.target_weight = target_weight
         self.ridge = ridge
         self.output_weights = output_weights
+        self.refit = refit
         self.image_shape = image_shape
         self.solver = solver
         self.random_state = random_state
@@ -75,9 +80,9 @@ class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
 
     def _fit(self, X: np.ndarray, Y: np.ndarray) -> None:
         image_shape, spread = self._check_image_shape(X.shape[1]), target_spread(Y)
-        W, sample = self._check_output_weights(spread), sample_rows(X)
-        scaled, centre, unit = self._standardised(X, sample.X)
-        rows = np.nan_to_num((sample.X - centre) / unit)
+        W, sample = self._check_output_weights(spread), sample_rows(X, Y)
+        scaled, centre, unit = self._standardised(X, sample)
+        rows = np.nan_to_num(sample.rescaled(centre, unit).X)
         size = np.median(np.abs(rows[rows != 0])) if rows.any() else 1.0
         automatic = {
             "noise_penalty": max(X.shape) ** -0.5,
@@ -95,10 +100,16 @@ class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
             self._warn_if_trivial(all_noise=rank == 0, no_noise=nothing_removed)
 
         coef = found["coef"].T / unit[:, None]
-        self._keep_linear_map(coef, found["intercept"] - centre @ coef, X)
+        intercept = found["intercept"] - centre @ coef
         self.low_rank_ = (found["low_rank"] * unit + centre).astype(X.dtype)
         self.sparse_ = (found["sparse"] * unit).astype(X.dtype)
         low_rank = take_rows(self.low_rank_, sample.indices)
         self.cleaner_ = subspace_cleaner(
-            sample.X, low_rank, rank, self._thresholder(), X.dtype, image_shape
+            sample, low_rank, rank, self._thresholder(), X.dtype, image_shape
         )
+        if self.refit:
+            refit = Refit(sample, Y, self.cleaner_.unit, self.ridge)
+            coef, intercept, *_ = refit.fit(
+                X, np.ones(len(X)), self.cleaner_, self.cleaner_.clean(sample.X)
+            )
+        self._keep_linear_map(coef, intercept, X)

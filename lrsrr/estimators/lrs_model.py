@@ -13,12 +13,11 @@ from ..memory import require_memory
 from ..problems.lrs_rr import LRSRegressionProblem
 from ..problems.lrs_rr.survey import survey_rows
 from ..ridge import RidgePath, influence
-from ..robust import centre_and_spread
 from ..rows.sampling import Sample, sample_rows, take_rows
 from ..solver import Solver
 from .base import AUTO, COUNT, NONNEGATIVE
 from .cleaning_model import CleaningModel, on_host, target_spread
-from .refit import Recipe, choose_cutoffs, refit_all_rows
+from .refit import Refit
 
 _NOISE_MARGIN = 12.0  # times the λ1 at which the weakest component would just survive
 _CODE_SHARE = 0.01  # λ2 ‖Z‖₁ is about this share of ‖Z‖_*
@@ -33,7 +32,6 @@ class LRSModel(CleaningModel):
         "code_penalty": [AUTO, NONNEGATIVE],
         "n_atoms": [AUTO, COUNT],
         "loss": [StrOptions({"squared", "huber", "tukey"})],
-        "refit": ["boolean"],
     }
     #: Whether all targets share one ridge strength.
     _tie_targets = False
@@ -89,20 +87,13 @@ class LRSModel(CleaningModel):
 
         low_rank = take_rows(self.codes_, sample.indices) @ to_host(self.dictionary_)
         rank = int(self.result_.history["rank"][-1])
-        folds = CrossFit(sample.X, low_rank, rank, self._thresholder(), precision(X), image_shape)
-        recipe = Recipe(self.loss, None if self.ridge == "auto" else self.ridge, self._tie_targets)
-        floor, Y_sample = (
-            np.maximum(0.3 * centre_and_spread(sample.X[:500])[1], folds.unit),
-            Y[sample.indices],
-        )
-        cutoffs = choose_cutoffs(folds, Y_sample, sample.weights, recipe, floor)
+        folds = CrossFit(sample, low_rank, rank, self._thresholder(), precision(X), image_shape)
+        refit = Refit(sample, Y, folds.unit, self.ridge, self.loss, self._tie_targets)
+        cutoffs = refit.choose_cutoffs(folds)
         self.cleaner_ = folds.cleaner(cutoffs)
         if self.refit:
-            cleaned = folds.clean(cutoffs, np.arange(len(Y_sample)))
-            found = recipe.fit(cleaned, Y_sample, sample.weights, floor)
-            if not sample.complete:
-                unit = recipe.unit(cleaned, floor)
-                found = refit_all_rows(X, Y, weights, self.cleaner_, unit, found, self.loss)
+            cleaned = folds.clean(cutoffs, np.arange(len(sample.X)))
+            found = refit.fit(X, weights, self.cleaner_, cleaned)
             coef, intercept, self.refit_ridge_ = found.coef, found.intercept, found.strength
         self._keep_linear_map(coef, intercept, X)
 
@@ -110,8 +101,8 @@ class LRSModel(CleaningModel):
         self, X: Array, Y: np.ndarray, W: np.ndarray, weights: np.ndarray | None, sample: Sample
     ) -> tuple[np.ndarray, np.ndarray]:
         """Solve eq. 4, and keep its solution in the user's units. Return T and b."""
-        X, centre, unit = self._standardised(X, sample.X)
-        problem = self._problem(X, Y, W, weights, (sample.X - centre) / unit)
+        X, centre, unit = self._standardised(X, sample)
+        problem = self._problem(X, Y, W, weights, sample.rescaled(centre, unit))
         if self.loss != "squared" and (problem.target_weight or not self.refit):
             problem = replace(problem, Y=self._believed_responses(problem, sample))
         found = self._solve(problem).variables
@@ -129,13 +120,13 @@ class LRSModel(CleaningModel):
         return coef, intercept
 
     def _problem(
-        self, X: Array, Y: np.ndarray, W: np.ndarray, weights: np.ndarray | None, rows: np.ndarray
+        self, X: Array, Y: np.ndarray, W: np.ndarray, weights: np.ndarray | None, sample: Sample
     ) -> LRSRegressionProblem:
         """Fill in the automatic weights from the weakest component that the sample shows."""
         n, d = X.shape[0] if weights is None else weights.sum(), X.shape[1]
         price = 0.0 if self.noise_penalty == "auto" else float(self.noise_penalty)
-        found = survey_rows(rows, n, self._thresholder(), price)
-        weakest = found.factors.s[found.rank - 1] * np.sqrt(n / len(rows))
+        found = survey_rows(sample, n, self._thresholder(), price)
+        weakest = found.factors.s[found.rank - 1] * np.sqrt(n / len(sample.X))
         weakest = max(weakest, 1e-3 * found.typical * np.sqrt(n * d))
         energy = n * np.sum((W * target_spread(Y, weights)) ** 2)
         supervised = energy > 0 and self.loss == "squared"
@@ -155,14 +146,14 @@ class LRSModel(CleaningModel):
         path = RidgePath(take_rows(codes, sample.indices), sample.weights)
         found = path.fit(problem.Y[sample.indices], self.loss)
         fitted = to_host(codes @ like(found.coef, codes)) + found.intercept
-        return fitted + influence(problem.Y - fitted, found.scale, self.loss)
+        return fitted + influence(problem.Y - fitted, found.limit, self.loss)
 
     def _check_solution(self, sample: Sample) -> None:
         """Automatic weights keep the survey's rank, so only a given λ1 can be trivial."""
         if self.noise_penalty == "auto":
             return
         errors = np.linalg.norm(take_rows(self.sparse_, sample.indices))
-        rows = np.nan_to_num(sample.X - centre_and_spread(sample.X)[0])
+        rows = np.nan_to_num(sample.X - sample.centre)
         size = np.linalg.norm(rows - rows.mean(axis=0))
         self._warn_if_trivial(
             all_noise=bool(

@@ -1,6 +1,4 @@
-"""What the LRS estimators do after eq. 4: decide how hard to clean, and refit the ridge."""
-
-from typing import NamedTuple
+"""What the regressors do after their decomposition: decide how hard to clean, and refit the ridge."""
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -9,6 +7,7 @@ from ..arrays import Array, namespace
 from ..cleaning import Cleaner, CrossFit
 from ..ridge import RidgeFit, RidgePath, influence
 from ..rows import Block, split_rows
+from ..rows.sampling import Sample
 
 _RELAXATIONS = 1, 2, 4  # multiples of the strictest cutoffs
 _VALIDATION_ROWS = 600
@@ -16,52 +15,63 @@ _TOLERATED = 0.01  # relative loss in validation that stricter cleaning may cost
 _ROBUST_PASSES = 10
 
 
-class Recipe(NamedTuple):
-    """How to fit a ridge. With no strength given, columns are standardised and it is chosen."""
+class Refit:
+    """A ridge on cleaned rows. With no strength given, it standardises them and chooses one."""
 
-    loss: str
-    strength: float | None
-    tie: bool
+    def __init__(
+        self,
+        sample: Sample,
+        Y: np.ndarray,
+        noise: np.ndarray,
+        ridge: float | str,
+        loss: str = "squared",
+        tie: bool = False,
+    ) -> None:
+        self.sample, self.Y, self.loss, self.tie = sample, Y, loss, tie
+        self.strength = None if isinstance(ridge, str) else ridge
+        # Cleaning can flatten a column, and standardising must not blow up what is left.
+        self.least_unit = np.maximum(0.3 * sample.spread, noise)
 
-    def fit(self, X: np.ndarray, Y: np.ndarray, weights: np.ndarray, floor: np.ndarray) -> RidgeFit:
-        """Fit in memory. `floor` is the least spread to assume for each column."""
-        unit = self.unit(X, floor)
-        found = RidgePath(X / unit, weights).fit(Y, *self)
-        return found._replace(coef=found.coef / unit[:, None])
+    def _on_sample(self, cleaned: np.ndarray, rows: np.ndarray) -> tuple[RidgeFit, np.ndarray]:
+        unit = np.maximum(cleaned.std(axis=0), self.least_unit)
+        unit = unit if self.strength is None else np.ones_like(unit)
+        path = RidgePath(cleaned / unit, self.sample.weights[rows])
+        found = path.fit(self.Y[self.sample.indices[rows]], self.loss, self.strength, self.tie)
+        return found._replace(coef=found.coef / unit[:, None]), unit
 
-    def unit(self, X: np.ndarray, floor: np.ndarray) -> np.ndarray:
-        return np.maximum(X.std(axis=0), floor) if self.strength is None else np.ones_like(floor)
+    def fit(self, X: Array, weights: np.ndarray, cleaner: Cleaner, cleaned: np.ndarray) -> RidgeFit:
+        """Fit on the cleaned sample and then, if that is not all of X, on every row."""
+        found, unit = self._on_sample(cleaned, np.arange(len(cleaned)))
+        if self.sample.complete:
+            return found
+        return _on_all_rows(X, self.Y, weights, cleaner, unit, found, self.loss)
 
+    def choose_cutoffs(self, folds: CrossFit) -> np.ndarray:
+        """Take the strictest cleaning that costs nothing in leave-one-out error.
 
-def choose_cutoffs(
-    folds: CrossFit, Y: np.ndarray, weights: np.ndarray, recipe: Recipe, floor: np.ndarray
-) -> np.ndarray:
-    """Take the strictest cleaning that costs nothing in leave-one-out error.
+        Only the responses can tell a rare true value from a wrong one.
+        """
+        n, d = folds.X.shape
+        rows = np.arange(0, n, -(-n // _VALIDATION_ROWS) if d > _VALIDATION_ROWS else 1)
+        if len(rows) < 5:
+            return folds.widest
+        spread = np.where(self.tie, 1.0, self.Y[self.sample.indices].std(axis=0) + 1e-150)
 
-    Only the responses can tell a rare true value from a wrong one.
-    """
-    n, d = folds.X.shape
-    rows = np.arange(n)[:: -(-min(n, d) // _VALIDATION_ROWS) if d > _VALIDATION_ROWS else 1]
-    Y, weights = Y[rows], weights[rows]
-    if len(rows) < 5:
-        return folds.widest
-    spread = np.where(recipe.tie, 1.0, Y.std(axis=0) + 1e-150)
+        def trial(cutoffs: np.ndarray) -> tuple[float, np.ndarray]:
+            residual = self._on_sample(folds.clean(cutoffs, rows), rows)[0].held_out
+            size = np.abs(residual / spread) ** (2 if self.loss == "squared" else 1)
+            return float(self.sample.weights[rows] @ size.sum(axis=1)), residual
 
-    def trial(cutoffs: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        cleaned = folds.clean(cutoffs, rows)
-        found = recipe.fit(cleaned, Y, weights, floor)
-        size = np.abs(found.held_out / spread) ** (2 if recipe.loss == "squared" else 1)
-        return float(weights @ size.sum(axis=1)), cleaned, found.held_out
-
-    first = trial(folds.cutoffs)
-    telling = _telling_columns(np.nan_to_num(folds.X[rows] - first[1]), first[2])
-    choices = [np.where(telling, folds.widest, r * folds.cutoffs) for r in _RELAXATIONS]
-    choices.append(np.maximum(folds.widest, choices[-1]))
-    errors = [first[0] if c is choices[0] and not telling.any() else trial(c)[0] for c in choices]
-    if DEBUG:
-        print(np.round(np.array(errors) / min(errors), 3), telling.sum())
-    good = np.array(errors) <= (1 + _TOLERATED) * min(errors)
-    return choices[int(np.argmax(good))]
+        strict_error, residual = trial(folds.cutoffs)
+        telling = _telling_columns(np.nan_to_num(folds.X[rows] - folds.cleaned[rows]), residual)
+        choices = [np.where(telling, folds.widest, r * folds.cutoffs) for r in _RELAXATIONS]
+        choices.append(np.maximum(folds.widest, choices[-1]))
+        errors = np.array(
+            [strict_error if (c == folds.cutoffs).all() else trial(c)[0] for c in choices]
+        )
+        if DEBUG:
+            print(np.round(errors / min(errors), 3), telling.sum())
+        return choices[int(np.argmax(errors <= (1 + _TOLERATED) * errors.min()))]
 
 
 DEBUG = 0
@@ -75,7 +85,7 @@ def _telling_columns(removed: np.ndarray, residual: np.ndarray) -> np.ndarray:
     return (np.abs(removed.T @ residual) > beyond_chance * sizes).any(axis=1)
 
 
-def refit_all_rows(
+def _on_all_rows(
     X: Array,
     Y: np.ndarray,
     weights: np.ndarray,
@@ -96,7 +106,7 @@ def refit_all_rows(
     intercept = pilot.intercept + cleaner.centre @ pilot.coef - offset
     for _ in range(1 if loss == "squared" else _ROBUST_PASSES):
         if loss != "squared":
-            cross, response_sums = rows.sum(_believed_moments, coef, intercept, pilot.scale, loss)
+            cross, response_sums = rows.sum(_believed_moments, coef, intercept, pilot.limit, loss)
         cross = cross - np.outer(mean, response_sums)
         solved = [cho_solve(systems[s], side) for s, side in zip(strengths, cross.T, strict=True)]
         coef = np.column_stack(solved)
@@ -116,8 +126,8 @@ def _moments(block: Block, cleaner: Cleaner, centre: Array, unit: Array, keep: b
 
 
 def _believed_moments(
-    block: Block, coef: Array, intercept: Array, scale: Array, loss: str
+    block: Block, coef: Array, intercept: Array, limit: Array, loss: str
 ) -> tuple:
     fitted = block.rows @ coef + intercept
-    believed = (fitted + influence(block.Y - fitted, scale, loss)) * block.w[:, None]
+    believed = (fitted + influence(block.Y - fitted, limit, loss)) * block.w[:, None]
     return block.rows.T @ believed, namespace(believed).sum(believed, axis=0)

@@ -16,16 +16,13 @@ def data_pull(U: Out, L: Out, X: Cell, threshold: float, rescale: float) -> tupl
     return new, new + residual, residual * residual
 
 
-@fused(n_sums=1, by_row=True)
+@fused()
 def code_pull(U: Out, pull: Out, Z: Cell, threshold: float, rescale: float) -> tuple:
-    """Take the J step (eq. 15, 17) and the multiplier step of Z = J, and add J − U − Z to `pull`.
-
-    Sums the squared residual Z − J.
-    """
+    """Take the J step (eq. 17) and the multiplier step of Z = J, and add J − U − Z to pull."""
     old = rescale * U
     residual = Z - (maximum(Z + old, threshold) - threshold)
     new = old + residual
-    return new, pull - new - residual, residual * residual
+    return new, pull - new - residual
 
 
 @fused()

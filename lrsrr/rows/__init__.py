@@ -1,11 +1,14 @@
 """Per-row state in blocks, for algorithms whose samples couple only through small sums."""
 
+from typing import Any
+
+import numpy as np
 from array_api_compat import is_dask_array
 
 from ..arrays import Array
-from .local import Block, LocalRows, Rows
+from .local import Block, LocalRows, Rows, Step
 
-__all__ = ["Block", "Rows", "split_rows"]
+__all__ = ["Block", "Rows", "map_rows", "split_rows"]
 
 
 def split_rows(X: Array, *, whole: bool = False, **others: Array) -> Rows:
@@ -18,3 +21,16 @@ def split_rows(X: Array, *, whole: bool = False, **others: Array) -> Rows:
 
         return ClusterRows(X, others)
     return LocalRows(X, others, whole)
+
+
+def map_rows(X: Array, step: Step, *arguments: Any) -> Array:
+    """Stack `step(block, *arguments)` over blocks that keep no state. A Dask result is lazy."""
+    if not is_dask_array(X):
+        return LocalRows(X, {}).collect(step, *arguments)
+    X, row = X.rechunk({1: -1}), map_rows(np.zeros((1, X.shape[1]), X.dtype), step, *arguments)
+
+    def run(chunk: np.ndarray) -> np.ndarray:
+        return map_rows(chunk, step, *arguments) if len(chunk) else row[:0]
+
+    layout = {"drop_axis": 1} if row.ndim == 1 else {"chunks": (X.chunks[0], row.shape[1:])}
+    return X.map_blocks(run, meta=row[:0], **layout)

@@ -6,6 +6,7 @@ import numpy as np
 from array_api_compat import device, is_dask_array
 
 from ..arrays import Array, namespace, to_host
+from ..robust import centre_and_spread
 
 _SAMPLE_CELLS = 2**21
 _SAMPLE_ROWS = 4096
@@ -18,6 +19,13 @@ class Sample(NamedTuple):
     indices: np.ndarray
     weights: np.ndarray
     complete: bool  # whether it stands for every row exactly
+    centre: np.ndarray
+    spread: np.ndarray
+
+    def rescaled(self, centre: np.ndarray, unit: np.ndarray) -> "Sample":
+        """Return the same sample of (X − centre) / unit."""
+        X, middle = (self.X - centre) / unit, (self.centre - centre) / unit
+        return self._replace(X=X, centre=middle, spread=self.spread / unit)
 
 
 def take_rows(X: Array, indices: np.ndarray) -> np.ndarray:
@@ -51,4 +59,4 @@ def sample_rows(X: Array, Y: np.ndarray | None = None, weights: np.ndarray | Non
         if levels.max() > max(2, len(distinct) / 2):
             weights = np.bincount(first, weights)[distinct]
             rows, indices = rows[distinct], indices[distinct]
-    return Sample(rows, indices, weights, complete)
+    return Sample(rows, indices, weights, complete, *centre_and_spread(rows))

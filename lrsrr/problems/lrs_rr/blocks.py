@@ -38,12 +38,12 @@ def advance(
     nu: float,
 ) -> tuple:
     """Update E, the two copies of Z, their multipliers and then Z. Sum what the A step needs."""
-    xp, Z, w = namespace(block.X), block.Z, block.w
+    Z, w = block.Z, block.w
     G = Z @ A
     infeasible = data_pull(block.U, G, block.X, thresholds[0], rescale)[:, 0] @ w
     UZ = block.M @ remainder  # what thresholding takes off M is the new multiplier
     pull = block.M - Z - (1 + rescale) * UZ
-    negative = code_pull(block.UJ, pull, Z, thresholds[1], rescale)[:, 0] @ w
+    code_pull(block.UJ, pull, Z, thresholds[1], rescale)
     misfit = block.Y - Z @ B - b
     step = (G @ A.T + misfit @ feedback + nu * pull) @ gains
     block.Z = Z = Z + step
@@ -56,7 +56,7 @@ def advance(
         weighted @ misfit,
         (block.M.T * w) @ block.M,
         (step.T * w) @ step,
-        xp.stack([infeasible, negative]),
+        infeasible,
     )
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _GROWTH = 1.17
 _COPY_PENALTY = 0.1  # on the copies of A and Z, relative to the data's pull on a typical atom
-_TARGET_PULL = 30.0  # the most that the responses pull on Z A, relative to the data
+_TARGET_PULL = 10.0  # the most that the responses pull on Z A, relative to the data
 
 
 class Compact(Method):
@@ -33,7 +33,7 @@ class Compact(Method):
         self.n, self.offset = weights.sum(), np.average(problem.Y, axis=0, weights=weights)
         self.shrink_A, self.shrink_Z = run.thresholder(), run.thresholder()
         found = problem.survey or survey_rows(
-            sample_rows(problem.X, problem.Y, weights).X,
+            sample_rows(problem.X, problem.Y, weights),
             self.n,
             self.shrink_A,
             problem.noise_penalty,
@@ -62,7 +62,7 @@ class Compact(Method):
         self._regress(cross)
 
     def _start(self, found: Survey) -> None:
-        """Split the survey's SVD evenly between A and Z. Atoms beyond it start, and stay, at zero."""
+        """Split the survey's SVD evenly between A and Z. Any further atoms stay at zero."""
         U, s, Vt = found.factors.head(self.problem.n_atoms - 1)
         growth, spare = np.sqrt(self.n / len(U)), self.problem.n_atoms - 1 - len(s)
         least = 1e-6 * self.norm / growth
@@ -113,7 +113,7 @@ class Compact(Method):
         curvature = A @ A.T + kappa * (B * weights) @ B.T + 2 * self.nu_Z * np.eye(len(A))
         gains[1:, 1:] = np.linalg.inv(curvature[1:, 1:])
         thresholds = problem.noise_penalty / mu, problem.code_penalty / (self.nu_Z * mu)
-        ZG, Zstep, self.H, Zmisfit, self.M_gram, steps, (infeasible, negative) = self.rows.sum(
+        ZG, Zstep, self.H, Zmisfit, self.M_gram, steps, infeasible = self.rows.sum(
             blocks.advance,
             *(A, B, self.b, (kappa * B * weights).T, gains, remainder),
             *(thresholds, rescale, float(self.nu_Z)),

@@ -6,7 +6,8 @@ import numpy as np
 
 from ...backends import Factors, Thresholder
 from ...kernels.lrs_rr import trim
-from ...robust import NORMAL_MAD, centre_and_spread, quantile
+from ...robust import NORMAL_MAD, quantile
+from ...rows.sampling import Sample
 
 _WILD = 1.5  # deviations at which a cell is reined in
 _CLEAR = 1.15  # how far above the largest singular value of pure noise a component must stand
@@ -28,7 +29,7 @@ class Survey(NamedTuple):
 
 
 def survey_rows(
-    sample: np.ndarray, n_rows: float, svd: Thresholder, noise_penalty: float = 0.0
+    rows: Sample, n_rows: float, svd: Thresholder, noise_penalty: float = 0.0
 ) -> Survey:
     """Alternate between reining in wild cells and fitting the components that stand clear.
 
@@ -36,8 +37,8 @@ def survey_rows(
     the sample, `noise_penalty` makes the residual far dearer as errors than as atoms, nothing is
     trimmed.
     """
+    sample, centre, spread = rows.X, rows.centre, rows.spread
     most = max(1, min(sample.shape) // 2)
-    centre, spread = centre_and_spread(sample)
     typical = float(np.sqrt(np.mean(spread**2)) or np.abs(centre).max() or 1.0)
     fit, scale, probe = np.tile(centre, (len(sample), 1)), spread, min(_FIRST_PROBE, most)
     some = slice(None, None, -(-len(sample) // _SCALE_ROWS))
