@@ -46,7 +46,8 @@ def cases(folder):
     yield "subspaces, 5% spikes", add_spikes(planted.X, random_state=0), planted.y
     pose = load(folder, "pointing04_48x48")
     level, yaw = pose["pitch"] == 0, np.radians(pose["yaw"].astype(float))
-    X = add_salt_and_pepper(pose["X"][level] / 255, random_state=0)
+    faces = pose["X"][level].reshape(-1, 24, 2, 24, 2).mean(axis=(2, 4)).reshape(-1, 576) / 255
+    X = add_salt_and_pepper(faces, random_state=0)
     yield "head pose, 20% salt and pepper", X, np.c_[np.cos(yaw), np.sin(yaw)][level]
     corn = load(folder, "nir_corn")
     yield "corn, 5% spikes", add_spikes(corn["X"].astype(float), random_state=0), corn["Y"]

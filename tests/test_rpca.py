@@ -143,14 +143,6 @@ def test_other_array_libraries(svd):
     assert relative_error(clean, to_host(found["low_rank"])) < 1e-5
 
 
-def test_warm_start_saves_sweeps():
-    X, clean = planted()
-    cold = solve(X)
-    warm = Solver().solve(RobustPCAProblem(X, 1.1 * 120**-0.5), warm_start=cold)
-    assert warm.n_iter < cold.n_iter
-    assert relative_error(clean, warm.variables["low_rank"]) < 1e-5
-
-
 @pytest.mark.parametrize("weight", [0, -1, np.nan, np.inf])
 def test_bad_weight(weight):
     with pytest.raises(ValueError, match="noise_penalty"):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from ..arrays import Array, namespace, precision, to_host
+from ..arrays import Array, like, namespace, precision, to_host
 from ..cleaning import Cleaner
 from ..problems.rpca import RobustPCAProblem
 from ..robust import NORMAL_MAD
@@ -105,11 +105,11 @@ class RobustPCA(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def _learn_cleaner(self, X: Array) -> Cleaner:
         """Model the rows of `low_rank_` as Gaussian, with one noise level for every cell."""
         (n, d), xp = X.shape, namespace(X)
-        codes = self.low_rank_ @ self.components_.T
-        mean = xp.mean(codes, axis=0)
-        codes, basis = codes - mean, to_host(self.components_).astype(float)
+        basis = to_host(self.components_).astype(float)
+        centre = to_host(xp.sum(self.low_rank_, axis=0, dtype=xp.float64)) / n
+        codes = self.low_rank_ @ self.components_.T - like(basis @ centre, self.components_)
         variances, axes = np.linalg.eigh(to_host(codes.T @ codes).astype(float) / n)
-        variances, centre = np.maximum(variances[::-1], 0), to_host(mean) @ basis
+        variances = np.maximum(variances[::-1], 0)
 
         rows = np.arange(0, n, -(-n * d // _SAMPLE_CELLS))
         errors = np.abs(take_rows(self.sparse_, rows))[~np.isnan(take_rows(X, rows))]

@@ -17,7 +17,7 @@ from .rpca.layouts import Whole
 from .rpca.methods import Splitting
 from .rpca.schedule import Spectral
 
-_STATIONARY = 5e-3
+_STATIONARY = 1e-2  # The dual residual at which the objective has settled.
 _PATIENCE = 30  # Sweeps before the penalty is forced up.
 
 
@@ -27,10 +27,8 @@ class _Responses(Whole):
     Targets and T are kept multiplied by W.
     """
 
-    def __init__(
-        self, problem: "LowRankRegressionProblem", thresholder: Thresholder, **guess: np.ndarray
-    ) -> None:
-        super().__init__(problem.X, thresholder, **guess)
+    def __init__(self, problem: "LowRankRegressionProblem", thresholder: Thresholder) -> None:
+        super().__init__(problem.X, thresholder)
         self.problem, (n, d) = problem, problem.X.shape
         self.Y = np.asarray(problem.Y, dtype=np.float64)
         weights, W = problem.sample_weight, problem.output_weights
@@ -87,9 +85,12 @@ def _factors(block: Block) -> Factors:
 class _Annealed(Spectral):
     """At a fixed μ a nonconvex problem can cycle for ever, so in the end μ only grows."""
 
+    stationary = False
+
     def after(self, iteration: Iteration) -> float:
-        if iteration.dual < _STATIONARY:  # Only feasibility is left, and a larger μ hurries it.
-            return min(2 * iteration.penalty, self.cap)
+        self.stationary |= iteration.dual < _STATIONARY
+        if self.stationary:  # Only feasibility is left, and a larger μ hurries it.
+            return min(3 * iteration.penalty, self.cap)
         if iteration.number < _PATIENCE:
             return super().after(iteration)
         return min(1.2 * iteration.penalty, self.cap)
@@ -98,16 +99,17 @@ class _Annealed(Spectral):
 class Supervised(Splitting):
     """Each sweep of principal component pursuit is followed by a ridge regression on L."""
 
-    convex, tol = False, 1e-6
+    convex, tol = False, 1e-7
     schedule_type = _Annealed
+    schedule: _Annealed
     layout: _Responses
 
-    def lay_out(self, problem: Any, thresholder: Thresholder, **guess: np.ndarray) -> _Responses:
-        return _Responses(problem, thresholder, **guess)
+    def lay_out(self, problem: Any, thresholder: Thresholder) -> _Responses:
+        return _Responses(problem, thresholder)
 
     def nearly_done(self, residuals: Residuals, tol: float) -> bool:
         feasible = residuals.primal <= tol or self.penalty > self.schedule.cap / 2
-        return feasible and (residuals.dual < _STATIONARY or self.schedule.sweeps > _PATIENCE)
+        return feasible and (self.schedule.stationary or self.schedule.sweeps > _PATIENCE)
 
     def bounds(self) -> Bounds:
         return Bounds(super().bounds().objective + self.layout.value())

@@ -11,7 +11,8 @@ class RobustPCAProblem:
     """Split a matrix into a part of low rank and a sparse part.
 
     The result's variables are "low_rank" (L), "sparse" (X − L, and zero where X is missing), and
-    L's "singular_values" and right singular vectors, "components".
+    L's "singular_values" and right singular vectors, "components". A `warm_start` is ignored:
+    without the multiplier, which is not kept, it would save nothing.
 
     Parameters
     ----------

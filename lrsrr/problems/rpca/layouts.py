@@ -22,12 +22,12 @@ class Layout(ABC):
     rows: Rows
     values: np.ndarray
 
-    def __init__(self, X: Array, thresholder: Thresholder, whole: bool, **others: Array) -> None:
+    def __init__(self, X: Array, thresholder: Thresholder, whole: bool) -> None:
         if isinstance(X, np.ndarray):
             size = 4 * X.size * precision(X).itemsize
             require_memory(size, "Robust PCA", "Use float32, or a Dask array chunked by rows.")
             X = np.ascontiguousarray(X, dtype=precision(X))
-        self.rows, self.thresholder = split_rows(X, whole=whole, **others), thresholder
+        self.rows, self.thresholder = split_rows(X, whole=whole), thresholder
 
     @abstractmethod
     def reflect(self, bound: float, rescale: float, relaxation: float) -> float:
@@ -54,8 +54,8 @@ class Layout(ABC):
 class Whole(Layout):
     """The backend sees M itself, so a truncated one costs O(ndr)."""
 
-    def __init__(self, X: Array, thresholder: Thresholder, **others: Array) -> None:
-        super().__init__(X, thresholder, True, **others)
+    def __init__(self, X: Array, thresholder: Thresholder) -> None:
+        super().__init__(X, thresholder, True)
 
     def reflect(self, bound: float, rescale: float, relaxation: float) -> float:
         return float(self.rows.sum(steps.reflect, bound, rescale, relaxation)[0])
@@ -78,9 +78,9 @@ class Tall(Layout):
     Rows meet only in MᵀM, so blocks can live on threads or on Dask workers.
     """
 
-    def __init__(self, X: Array, thresholder: Thresholder, **others: Array) -> None:
+    def __init__(self, X: Array, thresholder: Thresholder) -> None:
         require_memory(48 * X.shape[1] ** 2, "The features' Gram matrix", "Transpose X.")
-        super().__init__(X, thresholder, False, **others)
+        super().__init__(X, thresholder, False)
 
     def reflect(self, bound: float, rescale: float, relaxation: float) -> float:
         residual, self.gram = self.rows.sum(steps.reflect_and_square, bound, rescale, relaxation)
@@ -118,8 +118,8 @@ class Tall(Layout):
 class Wide(Tall):
     """`Tall` on the transpose, which has the same problem."""
 
-    def __init__(self, X: np.ndarray, thresholder: Thresholder, **others: np.ndarray) -> None:
-        super().__init__(X.T, thresholder, **{name: array.T for name, array in others.items()})
+    def __init__(self, X: np.ndarray, thresholder: Thresholder) -> None:
+        super().__init__(X.T, thresholder)
 
     def components(self) -> Array:
         return self.rows.collect(steps.scores, self.Vt.T / self.values).T

@@ -43,8 +43,7 @@ class Splitting(Method):
         if not 0 < problem.noise_penalty < math.inf:
             raise ValueError(f"noise_penalty must be positive, not {problem.noise_penalty!r}.")
         self.weight = float(problem.noise_penalty)
-        guess = {"guess": run.warm_start.variables["low_rank"]} if run.warm_start else {}
-        self.layout = self.lay_out(problem, run.thresholder(), **guess)
+        self.layout = self.lay_out(problem, run.thresholder())
         self.layout.thresholder.tolerance = 1e-2
         rows = self.layout.rows
         self.scale = _typical_size(rows)
@@ -53,8 +52,8 @@ class Splitting(Method):
         self.penalty = 1 / (math.sqrt(energy) * sum(side**-0.5 for side in rows.shape) or 1.0)
         self.schedule = self.schedule_type(self.penalty)
 
-    def lay_out(self, problem: Pursuit, thresholder: Thresholder, **guess: Array) -> Layout:
-        return best_layout(problem.X)(problem.X, thresholder, **guess)
+    def lay_out(self, problem: Pursuit, thresholder: Thresholder) -> Layout:
+        return best_layout(problem.X)(problem.X, thresholder)
 
     def relaxation(self) -> float:
         """Overshoot most where progress is a slow drift; it would make the first sweeps ring."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...solver import Iteration
 
-_HEIGHT = 4.0  # The typical singular value over the threshold, at the best μ.
+_HEIGHT = 3.2  # The typical singular value over the threshold, at the best μ.
 _STALLED = 2.5  # Beyond this drift, L is waiting for multipliers that a larger μ would hurry.
 _STALLED_IF_EXACT = 0.8
 _FREE_SWEEPS = 50  # After these the changes fade, since ADMM converges only if μ settles.
@@ -28,6 +28,7 @@ class Spectral:
     #: Whether the rank stands clear of the threshold, as it does when recovery is exact.
     #: Each tenfold rise of μ then gains about a digit.
     exact: bool = False
+    #: The factor by which μ should change.
     wanted: float = 1.0
     cap: float = math.inf
     sweeps: int = 0
@@ -45,7 +46,7 @@ class Spectral:
 
     def after(self, iteration: Iteration) -> float:
         fastest = 1.5 if iteration.rank and not self.exact else 2.0
-        factor = min(max(math.sqrt(self.wanted), 0.8), fastest)
+        factor = min(max(self.wanted, 0.8), fastest)
         fade = min(1.0, _FREE_SWEEPS / iteration.number) ** 1.1
         return min(iteration.penalty * factor**fade, self.cap)
 

@@ -15,10 +15,10 @@ def measure(block: Block, cap: float) -> tuple:
 
 
 def start(block: Block, cap: float) -> tuple:
-    """Start L at the guess or at X, clipped to ±cap and zero where missing. Return ‖L‖²."""
+    """Start L at X, clipped to ±cap and zero where missing. Return ‖L‖²."""
     xp = namespace(block.X)
     block.L, block.M = xp.zeros_like(block.X), xp.zeros_like(block.X)
-    energy = pursuit.reflect(block.L, block.M, getattr(block, "guess", block.X), cap, 1, 1)
+    energy = pursuit.reflect(block.L, block.M, block.X, cap, 1, 1)
     block.M[...] = block.L
     return (energy[0],)
 
