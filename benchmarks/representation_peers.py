@@ -1,10 +1,12 @@
 """Time SSC beside a lasso for each sample, and four models beside their textbook iterations.
 
 Every objective is recomputed here from the variables. Ours runs at the loosest tolerance, in
-powers of ten, that gives an objective no worse than the other's.
+steps of about three, that gives an objective no worse than the other's.
 """
 
 import warnings
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.linalg import norm
@@ -94,93 +96,69 @@ def cost(weight, E, *nuclear):
     return weight * norm(E, axis=1).sum() + sum(norm(matrix, "nuc") for matrix in nuclear)
 
 
-def race_rsi(X, model):
-    weight = model.noise_penalty_
-    seconds, (D, count) = best_time(lambda: textbook.rsi(X, weight), 1)
-    return (
-        seconds,
-        count,
-        cost(weight, X - D, D),
-        lambda m: cost(weight, X - m.dictionary_, m.dictionary_),
-    )
+class Race(NamedTuple):
+    """A textbook iteration, the objective of its variables, and those variables from our fit."""
+
+    estimator: type
+    iterate: Callable
+    objective: Callable
+    variables: Callable
 
 
-def race_latent(X, model):
-    weight = model.noise_penalty_
-    seconds, (Z, L, count) = best_time(lambda: textbook.latent_lrr(X, weight), 1)
-
-    def objective(Z, L):
-        return cost(weight, X - Z @ X - X @ L, Z, L)
-
-    return (
-        seconds,
-        count,
-        objective(Z, L),
-        lambda m: objective(m.representation_, m.salient_factors_.product()),
-    )
+def tail_energy(Z, rank):
+    return np.sum(np.linalg.svd(Z, compute_uv=False)[rank:] ** 2)
 
 
-def race_frr(X, model):
-    weight, rank = model.noise_penalty_, model.rank_
-    seconds, (Z, count) = best_time(lambda: textbook.frr(X, rank, weight), 1)
-
-    def objective(Z):
-        return np.sum(np.linalg.svd(Z, compute_uv=False)[rank:] ** 2) + cost(weight, X - Z @ X)
-
-    inverse = np.linalg.pinv(X, 1e-7)
-    return (
-        seconds,
-        count,
-        objective(Z),
-        lambda m: objective((X - m.result_.variables["E"]) @ inverse),
-    )
-
-
-def race_nnlrs(X, model):
-    weight, beta = model.noise_penalty_, model.code_penalty_
-    seconds, (Z, count) = best_time(lambda: textbook.nnlrs(X, weight, beta), 1)
-
-    def objective(Z):
-        return cost(weight, X - Z @ X, Z) + beta * Z.sum()
-
-    return seconds, count, objective(Z), lambda m: objective(m.representation_)
-
-
+# `m` is a fitted model, which carries the weights.
 RACES = {
-    "RSI": (RSI, race_rsi),
-    "LatentLRR": (LatentLRR, race_latent),
-    "FRR": (FRR, race_frr),
-    "NNLRS": (NNLRS, race_nnlrs),
+    "RSI": Race(
+        RSI,
+        lambda X, m, start: textbook.rsi(X, m.noise_penalty_, start),
+        lambda X, m, D: cost(m.noise_penalty_, X - D, D),
+        lambda X, m: [m.dictionary_],
+    ),
+    "LatentLRR": Race(
+        LatentLRR,
+        lambda X, m, start: textbook.latent_lrr(X, m.noise_penalty_, start),
+        lambda X, m, Z, L: cost(m.noise_penalty_, X - Z @ X - X @ L, Z, L),
+        lambda X, m: [m.representation_, m.salient_factors_.product()],
+    ),
+    "FRR": Race(
+        FRR,
+        lambda X, m, start: textbook.frr(X, m.rank_, m.noise_penalty_, start),
+        lambda X, m, Z: cost(m.noise_penalty_, X - Z @ X) + tail_energy(Z, m.rank_),
+        lambda X, m: [(X - m.result_.variables["E"]) @ np.linalg.pinv(X, 1e-7)],
+    ),
+    "NNLRS": Race(
+        NNLRS,
+        lambda X, m, start: textbook.nnlrs(X, m.noise_penalty_, m.code_penalty_, start),
+        lambda X, m, Z: cost(m.noise_penalty_, X - Z @ X, Z) + m.code_penalty_ * Z.sum(),
+        lambda X, m: [m.representation_],
+    ),
 }
 
 
-def compare_textbook(kind, name, X):
-    estimator, race = RACES[kind]
-    default = estimator(random_state=0)
-    seconds, count, theirs, objective = race(X, clone(default).set_params(solver__tol=0.1).fit(X))
-    for power in range(1, 10):
-        model = clone(default).set_params(solver__tol=10.0**-power).fit(X)
-        if (excess := theirs / objective(model) - 1) >= 0:
+def compare_textbook(kind, name, X, tuned):
+    race = RACES[kind]
+    default = race.estimator(random_state=0)
+    usual, _ = best_time(lambda: default.fit(X), 1)
+    start = norm(X, 2) ** (-1 if kind == "RSI" else -2) if tuned else textbook.START
+    seconds, (*found, count) = best_time(lambda: race.iterate(X, default, start), 1)
+    theirs = race.objective(X, default, *found)
+    for tol in (10.0**-power * step for power in range(1, 10) for step in (1, 0.3)):
+        model = clone(default).set_params(solver__tol=tol).fit(X)
+        if (excess := theirs / race.objective(X, model, *race.variables(X, model)) - 1) >= 0:
             break
     ours, _ = best_time(lambda: model.fit(X), 2)
-    usual, _ = best_time(lambda: default.fit(X), 1)
-    return (
-        kind,
-        name,
-        seconds,
-        count,
-        ours,
-        model.n_iter_,
-        f"1e-{power}",
-        seconds / ours,
-        excess,
-        usual,
-    )
+    return kind, name, seconds, count, ours, model.n_iter_, tol, seconds / ours, excess, usual
 
 
 def main():
     parser = data_parser(__doc__)
     parser.add_argument("--models", nargs="+", default=["SSC", *RACES], choices=["SSC", *RACES])
+    parser.add_argument(
+        "--tuned-start", action="store_true", help="skip the textbooks' idle first iterations"
+    )
     arguments = parser.parse_args()
     faces = normalize(load(arguments.data, "yaleb_48x42")["X"][:640].astype(float))
     digits = normalize(load(arguments.data, "usps_16x16")["X"][:1000].astype(float))
@@ -191,6 +169,8 @@ def main():
             ["Data", "Peer", "Peer (s)", "SSC (s)", "Speed-up", "Peer's objective above ours"],
             (row for name, X in sets.items() for row in compare_ssc(name, X, PEERS)),
         )
+    for race in RACES.values():  # Load the kernels before anything is timed.
+        race.estimator().fit(tracks[::10])
     sets = {
         "Yale B 320 × 504": normalize(
             faces[:320].reshape(-1, 48, 42)[:, ::2, ::2].reshape(320, -1)
@@ -203,7 +183,7 @@ def main():
     print_table(
         [*header, "Speed-up", "Textbook's objective above ours", "Ours at default tol (s)"],
         (
-            compare_textbook(kind, name, X)
+            compare_textbook(kind, name, X, arguments.tuned_start)
             for kind in RACES
             if kind in arguments.models
             for name, X in sets.items()

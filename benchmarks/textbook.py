@@ -1,8 +1,8 @@
 """The usual iterations for the self-expressive models, with a full SVD, as baselines.
 
 Samples are rows. The augmented Lagrangian methods raise their penalty by a tenth an iteration and
-stop on feasibility. They start it at 1 / ‖X‖₂², or 1 / ‖X‖₂ for RSI, since the customary 1e-6
-only adds idle iterations. Each returns its variables, then the number of iterations.
+stop on feasibility. It starts at the customary 1e-6 unless `start` says otherwise. Each returns
+its variables, then the number of iterations.
 """
 
 import itertools
@@ -10,7 +10,7 @@ import itertools
 import numpy as np
 from numpy.linalg import inv, norm
 
-GROWTH, FEASIBLE, MAX_ITER = 1.1, 1e-7, 1000
+START, GROWTH, FEASIBLE, MAX_ITER = 1e-6, 1.1, 1e-7, 1000
 
 
 def svt(M, threshold):
@@ -31,12 +31,12 @@ def feasible(*residuals):
     return max(abs(residual).max() for residual in residuals) < FEASIBLE
 
 
-def lrr_adm(X, weight):
+def lrr_adm(X, weight, start=START):
     """ADM with a copy J of Z."""
     Z, Y2 = np.zeros((2, len(X), len(X)))
     E, Y1 = np.zeros((2, *X.shape))
     inverse = inv(np.eye(len(X)) + X @ X.T)
-    for count, mu in penalties(norm(X, 2) ** -2):
+    for count, mu in penalties(start):
         J = svt(Z + Y2 / mu, 1 / mu)
         Z = ((X - E + Y1 / mu) @ X.T + J - Y2 / mu) @ inverse
         left = X - Z @ X
@@ -62,9 +62,9 @@ def lrr_apg(X, weight):
         Z, E, t, smoothing = Z_new, E_new, t_new, 0.9 * smoothing
 
 
-def rsi(X, weight):
+def rsi(X, weight, start=START):
     E, Y = np.zeros((2, *X.shape))
-    for count, mu in penalties(1 / norm(X, 2)):
+    for count, mu in penalties(start):
         D = svt(X - E + Y / mu, 1 / mu)
         E = shrink_rows(X - D + Y / mu, weight / mu)
         Y = Y + mu * (X - D - E)
@@ -72,12 +72,12 @@ def rsi(X, weight):
             return D, count
 
 
-def latent_lrr(X, weight):
+def latent_lrr(X, weight, start=START):
     n, d = X.shape
     (Z, Y2), (L, Y3), (E, Y1) = (np.zeros((2, *shape)) for shape in [(n, n), (d, d), (n, d)])
     for_Z, for_L = inv(np.eye(n) + X @ X.T), inv(np.eye(d) + X.T @ X)
     XL = X @ L
-    for count, mu in penalties(norm(X, 2) ** -2):
+    for count, mu in penalties(start):
         J, S = svt(Z + Y2 / mu, 1 / mu), svt(L + Y3 / mu, 1 / mu)
         Z = ((X - XL - E + Y1 / mu) @ X.T + J - Y2 / mu) @ for_Z
         left = X - Z @ X
@@ -90,10 +90,10 @@ def latent_lrr(X, weight):
             return Z, L, count
 
 
-def frr(X, rank, weight):
+def frr(X, rank, weight, start=START):
     values, vectors = np.linalg.eigh(X @ X.T)
     fixed, (E, Y) = np.zeros((len(X), len(X))), np.zeros((2, *X.shape))
-    for count, mu in penalties(1 / values[-1]):
+    for count, mu in penalties(start):
         Z = (2 * fixed + (mu * (X - E) + Y) @ X.T) @ vectors / (2 + mu * abs(values)) @ vectors.T
         U, s, Vt = np.linalg.svd(Z)
         fixed = U[:, :rank] * s[:rank] @ Vt[:rank]
@@ -104,12 +104,12 @@ def frr(X, rank, weight):
             return Z, count
 
 
-def nnlrs(X, weight, code_weight):
+def nnlrs(X, weight, code_weight, start=START):
     """ADM with a low-rank copy J and a nonnegative copy W of Z."""
     Z, Y2, Y3 = np.zeros((3, len(X), len(X)))
     Y1, left = np.zeros_like(X), X
     inverse = inv(2 * np.eye(len(X)) + X @ X.T)
-    for count, mu in penalties(norm(X, 2) ** -2):
+    for count, mu in penalties(start):
         J, W = svt(Z + Y2 / mu, 1 / mu), np.maximum(Z + (Y3 - code_weight) / mu, 0)
         E = shrink_rows(left + Y1 / mu, weight / mu)
         Z = ((X - E + Y1 / mu) @ X.T + J + W - (Y2 + Y3) / mu) @ inverse

@@ -215,3 +215,9 @@ def test_kernel_lrr_takes_a_precomputed_kernel(X):
 def test_every_kernel_ignores_units(kernel, X):
     model = KernelLRR(kernel=kernel)
     np.testing.assert_allclose(fitted_z(model, 1e4 * abs(X)), fitted_z(model, abs(X)), atol=1e-7)
+
+
+def test_frr_with_nothing_to_remove_keeps_the_leading_directions(rng):
+    X = rng.standard_normal((30, 6)) @ rng.standard_normal((6, 12))
+    U = np.linalg.svd(X)[0][:, :3]
+    np.testing.assert_allclose(FRR(3, 1e3).fit(X).representation_, U @ U.T, atol=1e-5)

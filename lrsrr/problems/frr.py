@@ -44,17 +44,16 @@ class _Samples(_Descent):
         super().__init__(problem, run)
         data = self.data
         self.noise = ScaledL21(data.weight, data.s, data.remainder)
-        # Start from the leading directions of the unit-length rows, which outliers cannot buy.
-        X = data.U * data.s
-        Vt = self.truncate.leading(X / (row_norms(X) + TINY)[:, None], self.rank).Vt
-        self.fixed = self.ahead = X @ Vt.T @ Vt / data.s
+        self.fixed = self.ahead = np.zeros_like(data.U)
+        # Where E is zero, all singular values of W are one. Then favour the strong directions.
+        self.tilt = np.linspace(1, 1 - 1e-7, len(data.s))
         self.run_length = 0
 
     def sweep(self, penalty: float) -> Residuals:
         U, previous = self.data.U, self.fixed
         self.missed = self.noise.prox(U - self.ahead, 0.5)
         W = U - self.missed
-        self.factors = self.truncate.leading(W, self.rank)
+        self.factors = self.truncate.leading(W * self.tilt, self.rank)
         self.fixed = self.factors.product()
         tail = W - self.fixed
         objective = float(inner(tail, tail) + self.noise.value(self.missed))
@@ -66,7 +65,7 @@ class _Samples(_Descent):
     def variables(self) -> dict[str, Array]:
         data, factors = self.data, self.factors
         E = data.error(data.U - self.missed)
-        kept = factors.head(np.count_nonzero(factors.s > 1e-10))
+        kept = factors.head(int((factors.s > 1e-10).sum()))
         return data.solution(kept, E=E) | {"rank": self.rank}
 
 
@@ -86,7 +85,8 @@ class _Features(_Descent):
     def sweep(self, penalty: float) -> Residuals:
         data, X = self.data, self.X
         weighted = X * np.sqrt(data.weight / (2 * np.maximum(self.lengths, self.floor)))[:, None]
-        _, s, self.Vt = skinny_svd(weighted, self.truncate, 1e-6 * min(1, np.linalg.norm(weighted)))
+        floor = 1e-6 * min(1.0, float(np.linalg.norm(weighted)))
+        _, s, self.Vt = skinny_svd(weighted, self.truncate, floor)
         self.kept = s**2 / (1 + s**2)
         self.kept[: self.rank] = 1
         self.lengths = np.hypot(

@@ -20,10 +20,10 @@ class _Reduced(Splitting):
         start = quadratic_start(data.U, data.s, data.remainder, self.noise)
         W, multiplier = start.W / 2, start.multiplier  # A squared loss favours neither Z nor L.
         self.begin(
-            0.5,
+            1.0,
             Term(self.samples, W, multiplier * data.s),
             Term(self.features, data.U.T @ W, self.X.T @ multiplier),
-            Term(self.noise, self.X - start.W * data.s, multiplier, start.curvature),
+            Term(self.noise, self.X - start.W * data.s, multiplier, start.curvature / 3),
         )
 
     def _image(self, W: Array, N: Array, E: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Array, like, namespace, to_host
 from ..backends import Factors
-from ..penalties import L21, NOISES, Nuclear, RowPenalty, ScaledL21, inner, row_norms
+from ..penalties import L21, NOISES, TINY, Nuclear, RowPenalty, ScaledL21, inner, row_norms
 from ..solver import Bounds, Method, Residuals, Run
 from .lrr_ladmap import Ladmap
 from .lrsc import ClosedForm, LRSCProblem
@@ -19,6 +19,9 @@ class RowSplitting(Splitting):
     """min ‖W‖_* + λ Σ ‖((T − W)_i S, remainder_i)‖. Both halves of the sweep are exact."""
 
     depth = 3
+    slack = 2.0
+    #: An optimistic guess, to know when the gap is worth a look.
+    residual_per_gap = 30.0
 
     def __init__(self, nuclear: Nuclear, T: Array, noise: ScaledL21) -> None:
         self.nuclear, self.T, self.noise = nuclear, T, noise
@@ -37,7 +40,11 @@ class RowSplitting(Splitting):
 
     def nearly_done(self, residuals: Residuals, tol: float) -> bool:
         # The gap is cheap here and falls fast, so a sweep too many would cost more than looking.
-        return residuals.primal <= 30 * tol and (self.bounds().gap or 0) <= tol
+        if residuals.primal > self.residual_per_gap * tol:
+            return False
+        gap = self.bounds().gap or TINY
+        self.residual_per_gap = 2 * residuals.primal / gap
+        return gap <= tol
 
 
 class _SampleNoise(RowSplitting):

@@ -65,7 +65,7 @@ def _filter(problem: "LRSCProblem", run: Run) -> Method:
         clean = _clean_values(s, weight, expression) if s[0] else s
         z, costs = soft_filter(clean**2, expression)
         costs, extra = costs + weight * (s - clean) ** 2, {"expression_penalty": expression}
-    W = Factors(data.U, like(z, data.s), like(np.eye(len(s)), data.s)).head(np.count_nonzero(z))
+    W = Factors(data.U, like(z, data.s), like(np.eye(len(s)), data.s)).head(int((z > 0).sum()))
     E = data.residual(data.U * like(clean, data.s), data.Vt)
     objective = float(costs.sum() + weight * float(inner(data.remainder, data.remainder)))
     return ClosedForm(data.solution(W, E=E) | extra, objective)

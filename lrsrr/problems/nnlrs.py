@@ -39,6 +39,7 @@ class _Nested(Splitting):
 
     tol = 1e-3
     depth = 0  # The inner state is hidden from extrapolation.
+    slack = np.inf  # The residuals mostly show the inner steps, so they cannot guide the penalty.
     inner_steps = 6
 
     def __init__(self, problem: "NNLRSProblem", run: Run) -> None:

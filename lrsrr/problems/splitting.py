@@ -72,10 +72,14 @@ class Splitting(Method):
     #: Past steps kept for extrapolation. Each holds two copies of the variables.
     depth = 4
     relaxation = 1.5
+    #: How unequal the residuals may be before the penalty moves.
+    slack = 10.0
     max_iter = 3000
 
+    point: Array
+
     def begin(self, penalty: float, *terms: Term) -> None:
-        self.schedule = Balanced(penalty, slack=10.0, freely=0)
+        self.schedule = Balanced(penalty, slack=self.slack, ratio=0.5, freely=0)
         self.norms = [term.penalty for term in terms]
         self.roots = [math.sqrt(term.stiffness) for term in terms]
         self.x = [term.start for term in terms]
