@@ -1,4 +1,8 @@
-"""Truncated SVDs from SciPy and scikit-learn. They run on NumPy arrays only."""
+"""Truncated SVDs from SciPy and scikit-learn. They run on NumPy arrays only.
+
+Both alternate between NumPy's BLAS and SciPy's. With threads, each library's idle workers spin on
+the cores that the other needs, which is up to ten times slower than one thread. So they get one.
+"""
 
 from dataclasses import dataclass
 
@@ -6,6 +10,7 @@ import numpy as np
 from scipy.sparse.linalg import svds
 
 from ..arrays import Array
+from ..threads import borrowed_cores
 from .matrices import densify
 from .protocol import Factors, Request
 from .subspace import refine
@@ -15,6 +20,7 @@ from .subspace import refine
 class Arpack:
     """Implicitly restarted Lanczos. It only multiplies by the matrix, so operators stay cheap."""
 
+    @borrowed_cores()
     def decompose(self, matrix: Array, request: Request) -> Factors:
         start = request.rng.standard_normal(min(matrix.shape)).astype(matrix.dtype)
         # svds squares its tolerance, and raises when k is the full rank or the matrix is zero.
@@ -41,13 +47,14 @@ class Randomized:
         from sklearn.utils.extmath import randomized_svd
 
         matrix = densify(matrix)
-        _, _, Vt = randomized_svd(
-            matrix,
-            min(request.rank + self.n_oversamples, *matrix.shape),
-            n_oversamples=0,
-            n_iter=self.n_iter,
-            power_iteration_normalizer="QR",
-            flip_sign=False,
-            random_state=int(request.rng.integers(np.iinfo(np.int32).max)),
-        )
+        with borrowed_cores():
+            _, _, Vt = randomized_svd(
+                matrix,
+                min(request.rank + self.n_oversamples, *matrix.shape),
+                n_oversamples=0,
+                n_iter=self.n_iter,
+                power_iteration_normalizer="QR",
+                flip_sign=False,
+                random_state=int(request.rng.integers(np.iinfo(np.int32).max)),
+            )
         return refine(matrix, Vt.T, request, max_steps=40)
