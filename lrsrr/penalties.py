@@ -33,6 +33,22 @@ def at_least(x: Array, floor: Array) -> Array:
     return namespace(x).where(x > floor, x, floor)
 
 
+def secular_root(
+    x: Array, scales: Array, poles: Array, t: Array, n_steps: int, remainder: Array, floor: Array
+) -> Array:
+    """Move each t_i towards ‖(x_i scales / (t_i + poles), remainder_i / t_i)‖ = 1.
+
+    This is Newton's method on the reciprocal, which is concave and nearly straight.
+    """
+    xp = namespace(x)
+    for _ in range(n_steps):
+        sums, outside = secular_sums(x, scales, poles, t), (remainder / t) ** 2
+        f, slope = sums[:, 0] + outside, sums[:, 1] + outside / t
+        change = xp.where(f > 0, f / (slope + TINY) * (xp.sqrt(f) - 1), -t)
+        t = at_least(t + change, remainder + floor)
+    return t
+
+
 class Nuclear:
     """‖Z‖_*, the sum of the singular values. It keeps the factors of its last `prox`."""
 
@@ -167,17 +183,12 @@ class ScaledL21(L21):
         return self.weight * namespace(x).sum(self.lengths(x))
 
     def prox(self, x: Array, step: float) -> Array:
-        # The answer is x t / (t + poles), where t is its own length: a secular equation.
-        xp, floor = namespace(x), self.remainder + TINY
+        # The answer is x t / (t + poles), where t is its own length.
         poles = self.weight * step * self.scales**2
         t, n_steps = (self.lengths(x) + TINY, 10) if self._lengths is None else (self._lengths, 4)
-        for _ in range(n_steps):
-            sums, outside = secular_sums(x, self.scales, poles, t), (self.remainder / t) ** 2
-            f, slope = sums[:, 0] + outside, sums[:, 1] + outside / t
-            change = xp.where(f > 0, f * (xp.sqrt(f) - 1) / (slope + TINY), -t)
-            t = at_least(t + change, floor)
-        self._lengths, out = t, xp.empty_like(x)
-        damp(out, x, poles, t)
+        self._lengths = secular_root(x, self.scales, poles, t, n_steps, self.remainder, TINY)
+        out = namespace(x).empty_like(x)
+        damp(out, x, poles, self._lengths)
         return out
 
     def dual_norm(self, y: Array) -> Array:

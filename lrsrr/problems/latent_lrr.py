@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from ..arrays import Array, namespace
-from ..penalties import L21, Nuclear, row_norms
+from ..penalties import L21, Nuclear, ScaledL21, row_norms
 from ..solver import Bounds, Run
-from .reduction import Reduction, Weight, dual_bound, quadratic_start
+from .reduction import Reduction, Weight, dual_bound
 from .splitting import Splitting, Term
+from .starts import row_start
 
 
 class _Reduced(Splitting):
@@ -17,7 +18,7 @@ class _Reduced(Splitting):
         self.samples, self.features = Nuclear(run.thresholder()), Nuclear(run.thresholder())
         self.data = data = Reduction(problem.X, run.thresholder(), "l21", problem.noise_penalty)
         self.noise, self.X = L21(data.weight), data.U * data.s
-        start = quadratic_start(data.U, data.s, data.remainder, self.noise)
+        start = row_start(data.U, ScaledL21(data.weight, data.s, data.remainder))
         W, multiplier = start.W / 2, start.multiplier  # A squared loss favours neither Z nor L.
         self.begin(
             1.0,

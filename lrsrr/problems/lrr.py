@@ -7,12 +7,13 @@ import numpy as np
 
 from ..arrays import Array, like, namespace, to_host
 from ..backends import Factors
-from ..penalties import L21, NOISES, TINY, Nuclear, RowPenalty, ScaledL21, inner, row_norms
+from ..penalties import NOISES, TINY, Nuclear, RowPenalty, ScaledL21, inner, row_norms
 from ..solver import Bounds, Method, Residuals, Run
 from .lrr_ladmap import Ladmap
 from .lrsc import ClosedForm, LRSCProblem
-from .reduction import Reduction, Weight, dual_bound, quadratic_start, skinny_svd
+from .reduction import Reduction, Weight, dual_bound, skinny_svd
 from .splitting import Splitting, Term
+from .starts import quadratic_start, row_start
 
 
 class RowSplitting(Splitting):
@@ -25,7 +26,7 @@ class RowSplitting(Splitting):
 
     def __init__(self, nuclear: Nuclear, T: Array, noise: ScaledL21) -> None:
         self.nuclear, self.T, self.noise = nuclear, T, noise
-        start = quadratic_start(T, noise.scales, noise.remainder, L21(noise.weight))
+        start = row_start(T, noise)
         nuclear.thresholder.expected = start.rank + 1
         self.begin(1.5 / start.size, Term(nuclear, start.W, start.multiplier * noise.scales))
 
@@ -43,7 +44,7 @@ class RowSplitting(Splitting):
         if residuals.primal > self.residual_per_gap * tol:
             return False
         gap = self.bounds().gap or TINY
-        self.residual_per_gap = 2 * residuals.primal / gap
+        self.residual_per_gap = 5 * residuals.primal / gap
         return gap <= tol
 
 

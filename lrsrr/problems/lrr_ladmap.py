@@ -10,7 +10,8 @@ from ..backends import Arpack, Auto, Factors, Subspace
 from ..memory import require_memory
 from ..penalties import NOISES, TINY
 from ..solver import Bounds, Growing, Method, Residuals, Run
-from .reduction import dual_bound, quadratic_start
+from .reduction import dual_bound
+from .starts import quadratic_start
 
 if TYPE_CHECKING:
     from .lrr import LRRProblem

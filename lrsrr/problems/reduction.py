@@ -6,11 +6,9 @@ X − Z A = (T − W) S Vᵀ + R, where T = X V S⁻¹ and R is what A cannot re
 
 import math
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
-import numpy as np
-
-from ..arrays import Array, like, namespace, to_host
+from ..arrays import Array, like, namespace
 from ..backends import Factors, Thresholder
 from ..memory import require_memory
 from ..penalties import NOISES, TINY, Nuclear, RowPenalty, at_least, inner, row_norms
@@ -93,39 +91,6 @@ def skinny_svd(matrix: Array, thresholder: Thresholder, floor: float) -> Factors
         return Factors(U, s + floor, Vt)
     xp = namespace(matrix)
     return Factors(0 * matrix[:, :1], xp.ones_like(matrix[0, :1]), 0 * matrix[:1, :])
-
-
-class Start(NamedTuple):
-    """A first guess at min ‖W‖_* + noise((T − W) S), and the scales of that problem."""
-
-    W: Array
-    multiplier: Array  # of the residual (T − W) S
-    rank: int
-    size: float  # of a typical column of T that W keeps
-    curvature: float  # of the noise, in the squared loss that mimics it
-
-
-def quadratic_start(
-    T: Array, scales: Array, remainder: Array, noise: RowPenalty, width: int = 1
-) -> Start:
-    """Use the closed form for a squared loss with the slope of `noise` at the mean residual."""
-    xp, squares = namespace(T), T * T
-    sizes = xp.sqrt(xp.sum(squares, axis=0))
-    strengths = scales**2 * sizes + TINY
-    shed = xp.ones_like(scales)  # the share of each column of T that is left to the residual
-    for _ in range(8):
-        length = xp.mean(xp.sqrt(squares @ (shed * scales) ** 2 + remainder**2)) + TINY
-        curvature = noise.slope(length, width) / length
-        shed = 1 / at_least(curvature * strengths, 1.0)
-    multiplier = noise.admit(T * (shed * scales * curvature))
-    sizes, strengths, stiffest = to_host(sizes), to_host(strengths), float(curvature)
-    rank = int((stiffest * strengths > 1).sum())
-    kept = sizes[(-strengths).argsort()[: max(rank, 1)]]
-    if not kept.all():
-        return Start(T, multiplier, 0, 1.0, 1.0)
-    # As the residual vanishes its curvature grows without bound, but the best penalty does not.
-    stiffest = min(stiffest, 1 / float(np.quantile(strengths, 0.25)))
-    return Start(T * (1 - shed), multiplier, rank, float(np.exp(np.log(kept).mean())), stiffest)
 
 
 def dual_bound(
