@@ -1,0 +1,146 @@
+"""Clustering of samples that lie near a union of subspaces."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClusterMixin, clone
+from sklearn.utils._param_validation import HasMethods
+
+from ..graphs.affinity import representation_graphs
+from ..graphs.coordinates import Axes, principal_axes, subspace_basis, unit_rows
+from ..graphs.mixture import Mixture, fit_mixture
+from ..graphs.search import Cut, Source, best_cut, likely_counts, shape_interaction_sources
+from ..memory import require_memory
+from ..solver.loop import generator
+from .base import COUNT, Estimator, TrivialSolutionWarning
+
+_BYTES_PER_PAIR = 48  # a few single-precision tables for each of a few threads
+
+
+class SubspaceClustering(ClusterMixin, Estimator):
+    """Group samples by the linear subspace that they lie near.
+
+    It cuts graphs made from a self-expressive representation, and keeps the cuts whose clusters
+    best predict their own left-out samples. Each sample then moves to the likeliest cluster.
+    Only the direction of a row matters. For affine subspaces, append a constant column.
+
+    Parameters
+    ----------
+    n_clusters : int, optional
+        Estimated if not given.
+    representation : estimator, optional
+        `LRR`, `SSC` or any estimator whose `fit` sets a square `representation_`. The default
+        tries LRR's closed form, the shape interaction matrix, at many ranks.
+    max_clusters : int, default=50
+        The most that an estimate of `n_clusters` can be.
+    n_landmarks : int or None, default=3000
+        With more samples than this, cluster a random subset of this size and `predict` the rest,
+        in time and memory linear in the samples. None uses them all.
+    random_state : int or RandomState, optional
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+    n_clusters_ : int
+    bases_ : list of ndarrays of shape (rank, n_features)
+        Orthonormal rows that span each cluster, without its noise.
+    affinity_matrix_ : ndarray or sparse array of shape (n_landmarks, n_landmarks)
+        The best graph.
+    landmarks_ : ndarray of shape (n_landmarks,)
+        The rows of X that the graph links, in rising order.
+    representation_model_ : estimator or None
+        The copy of `representation` fitted to those rows.
+
+    Examples
+    --------
+    >>> from lrsrr import SubspaceClustering
+    >>> from lrsrr.datasets import make_subspaces
+    >>> data = make_subspaces(n_subspaces=3, rank=4, noise=0.1, random_state=0)
+    >>> model = SubspaceClustering(random_state=0).fit(data.X)
+    >>> model.n_clusters_, [len(basis) for basis in model.bases_]
+    (3, [4, 4, 4])
+    >>> bool((model.predict(data.clean) == data.labels).all())
+    True
+    """
+
+    _parameter_constraints = {
+        "n_clusters": [COUNT, None],
+        "representation": [HasMethods("fit"), None],
+        "max_clusters": [COUNT],
+        "n_landmarks": [COUNT, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        representation: Any = None,
+        max_clusters: int = 50,
+        n_landmarks: int | None = 3000,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.representation = representation
+        self.max_clusters = max_clusters
+        self.n_landmarks = n_landmarks
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        """Cluster the rows of X. `y` is ignored."""
+        X = self._check_X(X, reset=True, convert=False)
+        rng = generator(self.random_state)
+        self.landmarks_ = self._choose_landmarks(len(X), rng)
+        landmarks = X[self.landmarks_]
+        rows = unit_rows(landmarks)
+        axes = principal_axes(rows, limit=max(400, 10 * (self.n_clusters or 0)))
+        cut = self._cut(landmarks, rows, axes, seed=int(rng.integers(2**31)))
+        self.affinity_matrix_ = cut.source()[cut.kind]
+
+        mixture, labels = fit_mixture(rows, axes, cut.labels)
+        self._mixture = tuple(mixture)
+        self.labels_ = labels if len(rows) == len(X) else mixture.predict(X)
+        self.labels_[self.landmarks_] = labels
+        self.n_clusters_ = len(mixture.groups)
+        self.bases_ = [
+            subspace_basis(rows[labels == label]).astype(np.result_type(X.dtype, np.float32))
+            for label in range(self.n_clusters_)
+        ]
+        if self.n_clusters_ < (self.n_clusters or 1):
+            message = f"X has only {self.n_clusters_} distinct clusters. Lower n_clusters."
+            warnings.warn(message, TrivialSolutionWarning, stacklevel=2)
+        return self
+
+    def predict(self, X: Any) -> NDArray:
+        """Return the likeliest cluster of each row."""
+        X = self._check_X(X, reset=False, convert=False)
+        return Mixture(*self._mixture).predict(X)
+
+    def _choose_landmarks(self, n_samples: int, rng: np.random.Generator) -> NDArray:
+        count = min(n_samples, self.n_landmarks or n_samples)
+        if (self.n_clusters or 1) > count:
+            limit = "n_samples" if count == n_samples else "n_landmarks"
+            raise ValueError(f"n_clusters={self.n_clusters} is more than {limit}={count}.")
+        require_memory(
+            _BYTES_PER_PAIR * count**2, f"A graph on {count} samples", "Lower n_landmarks."
+        )
+        return np.sort(rng.permutation(n_samples)[:count])
+
+    def _cut(self, X: NDArray, rows: NDArray, axes: Axes, seed: int) -> Cut:
+        model = None if self.representation is None else clone(self.representation).fit(X)
+        self.representation_model_ = model
+        graphs = [] if model is None else representation_graphs(model)
+
+        def sources(n_clusters: int) -> list[Source]:
+            if graphs:
+                return [lambda: graphs]
+            return shape_interaction_sources(rows, axes, lowest_rank=n_clusters + 1)
+
+        if self.n_clusters is None:
+            counts = likely_counts(sources(1), len(X), self.max_clusters, seed)
+        else:
+            counts = [self.n_clusters]
+        cuts = (best_cut(rows, axes, sources(count), count, seed) for count in counts)
+        return min(cuts, key=lambda cut: cut.cost)

@@ -1,0 +1,1 @@
+"""From samples to graphs, and from graphs to labels."""

@@ -1,0 +1,46 @@
+"""Directions of samples, and their principal axes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_RESOLUTION = 1e-6  # of singular values found from a Gram matrix, relative to the largest
+
+
+def unit_rows(X: NDArray) -> NDArray:
+    """Scale each row to length one, in double precision. Zero rows stay zero."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=float))
+    return X / np.where(lengths > 0, lengths, 1)[:, None]
+
+
+class Axes(NamedTuple):
+    """Singular values in falling order, and the right singular vectors as rows."""
+
+    values: NDArray
+    vectors: NDArray
+
+    def projection(self, power: float) -> NDArray:
+        """Return the map from X = U S Vᵀ to U S**power. A power of zero whitens."""
+        return self.vectors.T * self.values ** (power - 1)
+
+
+def principal_axes(X: NDArray, limit: int | None = None) -> Axes:
+    """Return up to `limit` axes, without those that rounding alone could explain."""
+    wide = len(X) < X.shape[1]
+    squares, vectors = np.linalg.eigh(X @ X.T if wide else X.T @ X)
+    kept = np.flatnonzero(squares > _RESOLUTION**2 * squares.max(initial=0))[::-1][:limit]
+    values, vectors = np.sqrt(squares[kept]), vectors.T[kept]
+    return Axes(values, vectors @ X / values[:, None] if wide else vectors)
+
+
+def subspace_basis(X: NDArray) -> NDArray:
+    """Return orthonormal rows that span the directions of X that stand above its noise."""
+    values, vectors = principal_axes(X)
+    spectrum = np.pad(values, (0, min(X.shape) - len(values)))
+    # Gavish and Donoho's threshold for unknown noise, which takes the median value for noise.
+    aspect = min(X.shape) / max(X.shape)
+    rank = np.sum(values > np.polyval([0.56, -0.95, 1.82, 1.43], aspect) * np.median(spectrum))
+    if rank == 0 and len(values) > 0:  # the subspace fills over half of the space
+        rank = 1 + np.argmin(np.append(spectrum[1:], values[-1])[: len(values)] / values)
+    return vectors[:rank]

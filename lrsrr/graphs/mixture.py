@@ -1,0 +1,126 @@
+"""How well labelled groups of samples fit subspaces, judged by leaving each sample out.
+
+A group with unit rows A is modelled as the directions of a Gaussian with covariance
+C = AᵀA + ridge·I. Twice the negative log-likelihood of a unit row x is then, up to a constant,
+
+    cost = dimension · log(xᵀ C⁻¹ x) + log det C − 2 log(size of the group).
+
+The first term rewards a small residual and the second a thin subspace. `dimension` counts only
+the directions in which the data rise above the ridge.
+"""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import gen_batches
+
+from .coordinates import Axes, principal_axes, unit_rows
+
+#: The singular values, the axes and the number of a group's rows.
+Group: TypeAlias = tuple[NDArray, NDArray, int]
+
+# Halfway to whitening, so that strong directions shared by all groups do not decide alone.
+JUDGING_POWER = 0.5
+_JUDGING_RIDGE = 0.25
+_RIDGES = np.logspace(1.5, -6, 16)
+_MOVES = 3
+_BLOCK_CELLS = 2**20
+_TINY = 1e-14
+
+
+class Mixture(NamedTuple):
+    """A subspace for each group, in the coordinates that `projection` leads to."""
+
+    projection: NDArray
+    groups: list[Group]
+    ridge: float
+    dimension: float
+
+    def predict(self, X: NDArray) -> NDArray:
+        """Return the likeliest group of each row, working through X in blocks."""
+        blocks = gen_batches(len(X), 1 + _BLOCK_CELLS // (X.shape[1] + len(self.groups)))
+        rows = (unit_rows(X[block] @ self.projection) for block in blocks)
+        return np.concatenate([self.assign(block, np.full(len(block), -1)) for block in rows])
+
+    def assign(self, rows: NDArray, labels: NDArray) -> NDArray:
+        """Return the likeliest group of projected unit rows, each left out of its own group."""
+        return _likeliest(rows, labels, self.groups, self.ridge, self.dimension)[:, 0]
+
+
+def fit_mixture(X: NDArray, axes: Axes, labels: NDArray) -> tuple[Mixture, NDArray]:
+    """Fit the groups, and return them with labels that have moved to the likeliest.
+
+    The whitening and the ridge are those that best predict each label from all the others.
+    """
+
+    def calibrate(power: float) -> tuple[int, NDArray, Mixture]:
+        projection = axes.projection(power)
+        rows = unit_rows(X @ projection)
+        groups, dimensions = _groups(rows, labels), _effective_dimension(rows, _RIDGES)
+        found = _likeliest(rows, labels, groups, _RIDGES, dimensions)
+        hits = np.sum(found == labels[:, None], axis=0)
+        ties = np.flatnonzero(hits == hits.max())
+        best = ties[len(ties) // 2]
+        return hits[best], rows, Mixture(projection, groups, _RIDGES[best], dimensions[best])
+
+    _, rows, mixture = max(map(calibrate, (1, JUDGING_POWER)), key=lambda fit: fit[0])
+    for _ in range(_MOVES):
+        moved = mixture.assign(rows, labels)
+        if np.array_equal(moved, labels) or len(np.unique(moved)) < len(mixture.groups):
+            break
+        labels, mixture = moved, mixture._replace(groups=_groups(rows, moved))
+    return mixture, labels
+
+
+def partition_cost(rows: NDArray, labels: NDArray) -> float:
+    """Return the cost of a unit row under the rest of its group, per row and per dimension."""
+    dimension = _effective_dimension(rows, _JUDGING_RIDGE).item()
+    total = sum(
+        _cost(rows[labels == label], True, group, _JUDGING_RIDGE, dimension).sum()
+        for label, group in enumerate(_groups(rows, labels))
+    )
+    return total / (len(rows) * max(dimension, 1))
+
+
+def _groups(rows: NDArray, labels: NDArray) -> list[Group]:
+    members = (rows[labels == label] for label in range(labels.max() + 1))
+    return [(*principal_axes(group), len(group)) for group in members]
+
+
+def _effective_dimension(rows: NDArray, ridges: NDArray | float) -> NDArray:
+    """Count, softly, the uncorrelated columns whose energy is not small beside each ridge."""
+    energies = np.einsum("ij,ij->j", rows, rows)[:, None]
+    return np.sum(energies / (energies + 0.3 * ridges), axis=0)
+
+
+def _likeliest(
+    rows: NDArray,
+    labels: NDArray,
+    groups: list[Group],
+    ridges: NDArray | float,
+    dimensions: NDArray | float,
+) -> NDArray:
+    costs = [
+        _cost(rows, labels[:, None] == label, group, ridges, dimensions)
+        for label, group in enumerate(groups)
+    ]
+    return np.argmin(costs, axis=0)
+
+
+def _cost(
+    rows: NDArray,
+    inside: NDArray | bool,
+    group: Group,
+    ridges: NDArray | float,
+    dimensions: NDArray | float,
+) -> NDArray:
+    """Return the cost for each row and each ridge. A zero row pays only for the group's size."""
+    values, vectors, size = group
+    energies, blank = values[:, None] ** 2, ~rows.any(axis=1, keepdims=True)
+    residuals = 1 - (rows @ vectors.T) ** 2 @ (energies / (energies + ridges))  # ridge · xᵀC⁻¹x
+    # Taking x out of C scales det C by 1 − xᵀC⁻¹x, and xᵀC⁻¹x by the inverse of that.
+    remaining = np.where(inside, np.maximum(1 - residuals / ridges, _TINY), 1)
+    fit = dimensions * np.log(np.maximum(residuals, _TINY) / remaining)
+    volume = np.log1p(energies / ridges).sum(axis=0) + np.log(remaining)
+    return np.where(blank, 0, fit + volume) - 2 * np.log(size + 1 - inside)

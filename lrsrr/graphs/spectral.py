@@ -1,0 +1,71 @@
+"""The normalised cut."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.cluster.vq import kmeans, vq
+from scipy.linalg import qr
+
+from .affinity import Graph, normalized
+from .coordinates import principal_axes, unit_rows
+
+_SLACK = 1e-3  # keeps a few loosely attached samples from passing for a cluster
+_DEGREE, _ROUNDS = 10, 12
+
+
+def leading_eigenpairs(graph: Graph, count: int, seed: int) -> tuple[NDArray, NDArray]:
+    """Return the largest eigenvalues of the normalised graph, falling, and their vectors.
+
+    This is subspace iteration with a Chebyshev filter. A good graph has a repeated eigenvalue
+    of one, on which Lanczos methods stall or miss copies, and a cut needs only a rough answer.
+    """
+    matrix, n = normalized(graph, _SLACK).astype(np.float32, copy=False), graph.shape[0]
+    width = min(n, count + count // 4 + 4)
+    block = np.random.default_rng(seed).standard_normal((n, width), dtype=np.float32)
+    for done in range(_ROUNDS):
+        basis = np.linalg.qr(block).Q
+        image = matrix @ basis
+        values, rotation = np.linalg.eigh(basis.T @ image)
+        basis, image = basis @ rotation, image @ rotation
+        residual = np.linalg.norm((image - basis * values)[:, -count:], axis=0).max()
+        if done and residual < max(1e-4, 0.01 * (values[-count] - values[0])):
+            break
+        # Damp the spectrum from -1 up to the block's lowest value.
+        radius = (max(float(values[0]), 0) + 1) / 2
+        centre = radius - 1
+        previous, block = basis, (image - centre * basis) / radius
+        for _ in range(_DEGREE - 1):
+            previous, block = block, (matrix @ block - centre * block) * (2 / radius) - previous
+    return values[::-1][:count], basis[:, ::-1][:, :count].astype(float)
+
+
+def normalized_cut(graph: Graph, n_clusters: int, seed: int) -> NDArray:
+    """Return labels from k-means on the leading eigenvectors."""
+    return _discretized(leading_eigenpairs(graph, n_clusters, seed)[1])
+
+
+def consensus(partitions: list[NDArray], weights: NDArray, n_clusters: int) -> NDArray:
+    """Cut the graph that links two samples by the weight of the partitions that join them."""
+    factor = np.vstack(
+        [
+            np.diag(np.sqrt(weight / np.bincount(labels)))[:, labels]
+            for labels, weight in zip(partitions, weights, strict=True)
+        ]
+    )
+    return _discretized(principal_axes(factor, n_clusters).vectors.T)
+
+
+def _discretized(vectors: NDArray) -> NDArray:
+    if vectors.shape[1] == 1:
+        return np.zeros(len(vectors), dtype=int)
+    # Pivoted QR finds a typical sample of each cluster (Damle, Minden and Ying), so that
+    # k-means needs no restarts.
+    pivots = qr(vectors.T, mode="r", pivoting=True)[1][: vectors.shape[1]]
+    left, _, right = np.linalg.svd(vectors[pivots])
+    points = unit_rows(vectors)
+    return _renumbered(vq(points, kmeans(points, left @ right)[0])[0])
+
+
+def _renumbered(labels: NDArray) -> NDArray:
+    """Number the clusters from zero, in order of first appearance."""
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return first.argsort().argsort()[inverse]

@@ -1,0 +1,52 @@
+"""Motion segmentation: the tracks of a rigid body lie in an affine subspace of dimension three."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_array
+
+from ..estimators.clustering import SubspaceClustering
+
+_POSITION_WEIGHT = 0.25  # how a point moves says more about its body than where it is
+
+
+def segment_motion(
+    tracks: ArrayLike, n_motions: int, *, random_state: int | np.random.RandomState | None = None
+) -> NDArray:
+    """Group tracked points by the rigid motion that they follow.
+
+    Parameters
+    ----------
+    tracks : array of shape (n_points, n_frames, 2)
+        Image coordinates, in any unit and from any origin. Every point is seen in every frame.
+    n_motions : int
+        The number of bodies, counting the background.
+    random_state : int or RandomState, optional
+
+    Returns
+    -------
+    labels : ndarray of shape (n_points,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from lrsrr.vision import segment_motion
+    >>> rng = np.random.default_rng(0)
+    >>> points = np.dstack([rng.standard_normal((2, 30, 3)), np.ones((2, 30))])
+    >>> cameras = rng.standard_normal((2, 4, 20))
+    >>> labels = segment_motion((points @ cameras).reshape(60, 10, 2), 2, random_state=0)
+    >>> labels.tolist() == [0] * 30 + [1] * 30
+    True
+    """
+    tracks = check_array(tracks, dtype=float, ensure_2d=False, allow_nd=True, input_name="tracks")
+    if tracks.ndim != 3 or tracks.shape[1] < 2 or tracks.shape[2] != 2:
+        raise ValueError(
+            f"tracks must have shape (n_points, n_frames >= 2, 2), not {tracks.shape}."
+        )
+    # Both steps are affine maps of the tracks, so each body's subspace remains one.
+    tracks = tracks - tracks.mean(axis=0)
+    tracks -= (1 - _POSITION_WEIGHT) * tracks.mean(axis=1, keepdims=True)
+    X = tracks.reshape(len(tracks), -1)
+    # A constant column turns affine subspaces into linear ones.
+    constant = np.full(len(X), np.linalg.norm(X) / np.sqrt(len(X)))
+    model = SubspaceClustering(n_motions, random_state=random_state)
+    return model.fit_predict(np.column_stack([X, constant]))
