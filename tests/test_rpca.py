@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from lrsrr import Solver
 from lrsrr.arrays import to_host
+from lrsrr.datasets import add_spikes, make_subspaces
 from lrsrr.kernels import pursuit
 from lrsrr.metrics import relative_error
 from lrsrr.problems import RobustPCAProblem
@@ -165,3 +166,13 @@ def test_video_beats_a_growing_penalty(shared_data):
     result = solve(shared_data("escalator_65x80")["X"] / 255)
     assert result.objective < 864.75
     assert result.n_iter <= 45
+
+
+def test_tight_tolerance_where_the_bound_takes_lanczos_steps():
+    assert solve(planted((300, 300), rank=25)[0], tol=1e-6, max_iter=150).gap <= 1e-6
+
+
+def test_exact_recovery_with_weak_components():
+    clean = make_subspaces(400, 200, random_state=0).X
+    found = solve(add_spikes(clean, random_state=0)).variables["low_rank"]
+    assert relative_error(clean, found) < 1e-5

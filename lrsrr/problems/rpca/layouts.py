@@ -38,7 +38,9 @@ class Layout(ABC):
         """Set L = SVT(M, level), and return ‖L − previous L‖² and ‖M − L‖²."""
 
     @abstractmethod
-    def certify(self, penalty: float, weight: float) -> tuple[float, float, float]:
+    def certify(
+        self, penalty: float, weight: float, tolerance: float
+    ) -> tuple[float, float, float]:
         """Return ‖X − L‖₁, and ⟨X, Y⟩ and ‖Y‖₂ for the multiplier Y clipped to ±weight."""
 
     @abstractmethod
@@ -64,8 +66,11 @@ class Whole(Layout):
         change, rest, self.values = self.rows.sum(steps.threshold, self.thresholder, level)
         return float(change), float(rest)
 
-    def certify(self, penalty: float, weight: float) -> tuple[float, float, float]:
-        errors, inner, norm = self.rows.sum(steps.certify, penalty, weight, self.thresholder)
+    def certify(
+        self, penalty: float, weight: float, tolerance: float
+    ) -> tuple[float, float, float]:
+        rng = self.thresholder.rng
+        errors, inner, norm = self.rows.sum(steps.certify, penalty, weight, tolerance, rng)
         return float(errors), float(inner), float(norm)
 
     def components(self) -> Array:
@@ -102,7 +107,9 @@ class Tall(Layout):
         return float(change), float(rest)
 
     @borrowed_cores()
-    def certify(self, penalty: float, weight: float) -> tuple[float, float, float]:
+    def certify(
+        self, penalty: float, weight: float, tolerance: float
+    ) -> tuple[float, float, float]:
         errors, inner, gram = self.rows.sum(steps.square_dual_point, penalty, weight)
         return float(errors), float(inner), math.sqrt(max(np.linalg.eigvalsh(gram)[-1], 0))
 

@@ -73,10 +73,10 @@ class Splitting(Method):
         rounding = float(np.finfo(layout.rows.dtype).eps) * size
         # M moved by relaxation × residual, which L and the multiplier share at about right angles.
         drift = math.sqrt(max(relaxation**2 * residual / change - 1, 0)) if change else math.inf
-        self.schedule.observe(layout.values * penalty, drift, 1 / (_HEADROOM * rounding))
-        primal = math.sqrt(residual) / size
+        self.dual = math.sqrt(change / (multiplier or 1.0))
+        self.schedule.observe(layout.values * penalty, drift, self.dual, 1 / (_HEADROOM * rounding))
         layout.thresholder.tolerance = min(1e-2, 0.1 * math.sqrt(max(residual, change)) / size)
-        return Residuals(primal, math.sqrt(change / (multiplier or 1.0)))
+        return Residuals(math.sqrt(residual) / size, self.dual)
 
     def nearly_done(self, residuals: Residuals, tol: float) -> bool:
         cheap_digits = self.schedule.exact and self.penalty < self.schedule.cap / 2
@@ -85,7 +85,9 @@ class Splitting(Method):
 
     def bounds(self) -> Bounds:
         """The dual is to maximise ⟨X, Y⟩ over ‖Y‖₂ ≤ 1 and |Y| ≤ λ."""
-        errors, inner, norm = self.layout.certify(self.penalty, self.weight)
+        errors, inner, norm = self.layout.certify(
+            self.penalty, self.weight, min(self.dual / 20, 1e-4)
+        )
         return Bounds(float(self.layout.values.sum()) + self.weight * errors, inner / max(norm, 1))
 
     def variables(self) -> dict[str, Array]:

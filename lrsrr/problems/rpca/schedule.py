@@ -25,21 +25,25 @@ class Spectral:
     start: float
     #: How far the multiplier moved in the last sweep, over how far L did.
     drift: float = 1.0
-    #: Whether the rank stands clear of the threshold, as it does when recovery is exact.
+    #: Whether the rank has settled, or stands clear of the threshold, as in exact recovery.
     #: Each tenfold rise of μ then gains about a digit.
     exact: bool = False
     #: The factor by which μ should change.
     wanted: float = 1.0
     cap: float = math.inf
     sweeps: int = 0
+    rank: int = 0
+    steady: int = 0  # sweeps since the rank changed
 
-    def observe(self, heights: np.ndarray, drift: float, cap: float) -> None:
-        """Take the singular values of L over the threshold, and the μ that rounding allows."""
+    def observe(self, heights: np.ndarray, drift: float, dual: float, cap: float) -> None:
+        """`heights` are L's singular values over the threshold; `cap` is the μ rounding allows."""
         self.drift, self.cap, self.sweeps = drift, cap, self.sweeps + 1
-        self.exact = self.sweeps <= _FREE_SWEEPS and len(heights) > 0 and heights[-1] > 2
-        if not len(heights):
-            self.wanted = math.inf
+        self.steady, self.rank = (self.steady + 1) * (len(heights) == self.rank), len(heights)
+        if not self.rank:
+            self.exact, self.wanted = False, math.inf
             return
+        settled = self.steady >= 6 and (self.exact or dual < 1e-3)
+        self.exact = self.sweeps <= _FREE_SWEEPS and (settled or heights[-1] > 2)
         height = math.exp(np.log1p(heights).mean())
         stalled = _STALLED_IF_EXACT if self.exact else _STALLED
         self.wanted = max(_HEIGHT / height * math.sqrt(drift), drift / stalled)

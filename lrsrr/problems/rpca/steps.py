@@ -3,6 +3,8 @@
 import operator
 from functools import reduce
 
+from numpy.random import Generator
+
 from ...arrays import Array, namespace
 from ...backends import Thresholder, spectral_norm
 from ...kernels import pursuit, where
@@ -57,9 +59,9 @@ def threshold(block: Block, thresholder: Thresholder, level: float) -> tuple:
     return *_accept(block, block.spare), block.factors.s
 
 
-def certify(block: Block, penalty: float, weight: float, thresholder: Thresholder) -> tuple:
+def certify(block: Block, penalty: float, weight: float, tolerance: float, rng: Generator) -> tuple:
     sums = dual_point(block, block.spare, penalty, weight)
-    return *sums, spectral_norm(block.spare, 1e-4, thresholder.rng)
+    return *sums, spectral_norm(block.spare, tolerance, rng)
 
 
 def components(block: Block) -> Array:
