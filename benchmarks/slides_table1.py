@@ -25,7 +25,7 @@ from .common import best_time, print_table, spread
 WEIGHT = 0.1
 FEASIBLE, SETTLED = 1e-4, 1e-5
 SLOW = ("APG", "ADM", "LADM")
-# Seconds, iterations, % error of Z, % error of E, % accuracy.
+COLUMNS = ("Seconds", "Iterations", "Z error %", "E error %", "Accuracy %")
 PUBLISHED = {
     (10, 20, 200, 5): {
         "APG": (33.2, 110, 2.2079, 1.5096, 81.5),
@@ -111,13 +111,18 @@ METHODS = {
 }
 
 
+def objective(X, Z):
+    return norm(Z, "nuc") + WEIGHT * norm(X - Z @ X, axis=1).sum()
+
+
 def measure(solve, data, best):
     X, labels = data.X, data.labels
     seconds, (Z, count) = best_time(lambda: solve(X, WEIGHT), 1)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a disconnected graph
         found = spectral_clustering(abs(Z) + abs(Z.T), n_clusters=len(set(labels)), random_state=0)
     errors = relative_error(best, Z), relative_error(X - best @ X, X - Z @ X)
-    return seconds, count, *(100 * np.array([*errors, clustering_accuracy(labels, found)]))
+    excess = objective(X, Z) / objective(X, best) - 1
+    return seconds, count, *(100 * np.array([*errors, clustering_accuracy(labels, found)])), excess
 
 
 def rows(size, names, repeats):
@@ -144,7 +149,7 @@ def main():
         everything = arguments.all or size != max(PUBLISHED)
         print(f"(s, p, d, r) = {size}\n")
         print_table(
-            ["Method", "Seconds", "Iterations", "Z error %", "E error %", "Accuracy %", "Slides"],
+            ["Method", *COLUMNS, "Objective above optimum", "Slides"],
             rows(
                 size,
                 [name for name in METHODS if everything or name not in SLOW],

@@ -10,11 +10,17 @@ import itertools
 import numpy as np
 from numpy.linalg import inv, norm
 
+from lrsrr.backends import Full
+
 START, GROWTH, FEASIBLE, MAX_ITER = 1e-6, 1.1, 1e-7, 1000
 
 
+def svd(M):
+    return Full().decompose(M, None)
+
+
 def svt(M, threshold):
-    U, s, Vt = np.linalg.svd(M, full_matrices=False)
+    U, s, Vt = svd(M)
     kept = s > threshold
     return U[:, kept] * (s[kept] - threshold) @ Vt[kept]
 
@@ -47,19 +53,25 @@ def lrr_adm(X, weight, start=START):
 
 
 def lrr_apg(X, weight):
-    """Accelerated proximal gradient on the penalised problem, with continuation."""
+    """Accelerated proximal gradient on the penalised problem, with continuation.
+
+    The smoothing stops falling where the constraint holds to 1%, since any less stalls the steps.
+    """
+    least = 0.01 * norm(X) / (weight * np.sqrt(len(X)))
     lipschitz, t = norm(X, 2) ** 2 + 1, 1.0
-    Z, E, smoothing = np.zeros((len(X), len(X))), np.zeros_like(X), lipschitz
+    Z, E, smoothing = np.zeros((len(X), len(X))), np.zeros_like(X), 100 * least
     Z_ahead, E_ahead = Z, E
     for count in itertools.count(1):
         descent, step = (X - Z_ahead @ X - E_ahead) / lipschitz, smoothing / lipschitz
         Z_new = svt(Z_ahead + descent @ X.T, step)
         E_new = shrink_rows(E_ahead + descent, weight * step)
-        if norm(descent) * lipschitz < 1e-4 * norm(X) or count == MAX_ITER:
+        if (smoothing == least and norm(Z_new - Z) < 3e-4 * norm(Z)) or count == MAX_ITER:
             return Z_new, count
+        if np.vdot(Z_ahead - Z_new, Z_new - Z) + np.vdot(E_ahead - E_new, E_new - E) > 0:
+            t = 1.0  # The momentum points uphill.
         t_new = (1 + np.sqrt(1 + 4 * t * t)) / 2
         Z_ahead, E_ahead = (v + (t - 1) / t_new * (v - old) for v, old in [(Z_new, Z), (E_new, E)])
-        Z, E, t, smoothing = Z_new, E_new, t_new, 0.9 * smoothing
+        Z, E, t, smoothing = Z_new, E_new, t_new, max(0.9 * smoothing, least)
 
 
 def rsi(X, weight, start=START):
@@ -95,7 +107,7 @@ def frr(X, rank, weight, start=START):
     fixed, (E, Y) = np.zeros((len(X), len(X))), np.zeros((2, *X.shape))
     for count, mu in penalties(start):
         Z = (2 * fixed + (mu * (X - E) + Y) @ X.T) @ vectors / (2 + mu * abs(values)) @ vectors.T
-        U, s, Vt = np.linalg.svd(Z)
+        U, s, Vt = svd(Z)
         fixed = U[:, :rank] * s[:rank] @ Vt[:rank]
         left = X - Z @ X
         E = shrink_rows(left + Y / mu, weight / mu)

@@ -23,7 +23,7 @@ class _Descent(Method):
 
     def __init__(self, problem: "FRRProblem", run: Run) -> None:
         self.truncate = run.thresholder()
-        self.data = data = Reduction(problem.X, run.thresholder(), "l21", problem.noise_penalty)
+        self.data = data = Reduction(problem.X, self.truncate, "l21", problem.noise_penalty)
         self.rank = shared_rank(data.U, data.s, data.X) if problem.rank == "auto" else problem.rank
         self.objective = math.inf
 

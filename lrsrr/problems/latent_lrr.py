@@ -16,10 +16,13 @@ class _Reduced(Splitting):
 
     def __init__(self, problem: "LatentLRRProblem", run: Run) -> None:
         self.samples, self.features = Nuclear(run.thresholder()), Nuclear(run.thresholder())
-        self.data = data = Reduction(problem.X, run.thresholder(), "l21", problem.noise_penalty)
+        self.data = data = Reduction(
+            problem.X, self.samples.thresholder, "l21", problem.noise_penalty
+        )
         self.noise, self.X = L21(data.weight), data.U * data.s
         start = row_start(data.U, ScaledL21(data.weight, data.s, data.remainder))
         W, multiplier = start.W / 2, start.multiplier  # A squared loss favours neither Z nor L.
+        self.samples.thresholder.expected = self.features.thresholder.expected = start.rank + 1
         self.begin(
             1.0,
             Term(self.samples, W, multiplier * data.s),

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..arrays import Array, like, namespace, to_host
-from ..backends import Factors
+from ..backends import Factors, Thresholder
 from ..penalties import NOISES, TINY, Nuclear, RowPenalty, ScaledL21, inner, row_norms
 from ..solver import Bounds, Method, Residuals, Run
 from .lrr_ladmap import Ladmap
@@ -65,6 +65,7 @@ class _AnyNoise(Splitting):
     def __init__(self, nuclear: Nuclear, data: Reduction, noise: RowPenalty) -> None:
         self.nuclear, self.data, self.noise = nuclear, data, noise
         start = quadratic_start(data.T, data.s, data.remainder, noise, data.X.shape[1])
+        nuclear.thresholder.expected = start.rank + 1
         E, stiffness = data.error(start.W), 0.7 * start.curvature * start.size
         self.begin(
             2 / start.size,
@@ -94,7 +95,7 @@ class _AnyNoise(Splitting):
         return self.data.solution(self.nuclear.factors)
 
 
-def _noiseless(data: Reduction, run: Run) -> Method:
+def _noiseless(data: Reduction, thresholder: Thresholder) -> Method:
     """Z = X A⁺, which for A = X is the shape interaction matrix U Uᵀ."""
     xp = namespace(data.X)
     if data.A is data.X:
@@ -105,7 +106,7 @@ def _noiseless(data: Reduction, run: Run) -> Method:
         accuracy = float(xp.finfo(data.given.dtype).eps) ** 0.5
         if float(xp.max(data.remainder)) > accuracy * float(xp.max(row_norms(data.X))):
             raise ValueError("X is not in the span of the dictionary, so noise cannot be None.")
-        W = skinny_svd(data.T, run.thresholder(), 1e-13 * float(xp.linalg.vector_norm(data.T)))
+        W = skinny_svd(data.T, thresholder, 1e-13 * float(xp.linalg.vector_norm(data.T)))
     return ClosedForm(data.solution(W), float(inner(row_norms(W.U.T), W.s)))
 
 
@@ -113,9 +114,9 @@ def _reduced(problem: "LRRProblem", run: Run) -> Method:
     if problem.noise == "frobenius" and problem.dictionary is None:
         return LRSCProblem.methods["auto"](LRSCProblem(problem.X, problem.noise_penalty), run)
     nuclear = Nuclear(run.thresholder())
-    data = problem.reduce(run)
+    data = problem.reduce(nuclear.thresholder)
     if problem.noise is None:
-        return _noiseless(data, run)
+        return _noiseless(data, nuclear.thresholder)
     if problem.noise == "l21":
         return _SampleNoise(nuclear, data)
     return _AnyNoise(nuclear, data, NOISES[problem.noise](data.weight))
@@ -146,5 +147,5 @@ class LRRProblem:
 
     methods: ClassVar = {"auto": _reduced, "ladmap": Ladmap}
 
-    def reduce(self, run: Run) -> Reduction:
-        return Reduction(self.X, run.thresholder(), self.noise, self.noise_penalty, self.dictionary)
+    def reduce(self, thresholder: Thresholder) -> Reduction:
+        return Reduction(self.X, thresholder, self.noise, self.noise_penalty, self.dictionary)

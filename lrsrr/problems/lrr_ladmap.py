@@ -37,7 +37,8 @@ class Ladmap(Method):
                 "Use Solver(method='auto'), or keep Z factored with svd='subspace'.",
             )
         self.shrink = run.thresholder()
-        self.data = data = problem.reduce(run)
+        self.data = data = problem.reduce(self.shrink)
+        self.shrink.expected = 1  # Z starts at zero.
         self.noise = NOISES[problem.noise](data.weight)
         self.eta = 1.02 * data.s[0] ** 2  # η > ‖A‖₂²
         self.size = np.linalg.norm(data.X) + TINY
@@ -67,7 +68,7 @@ class Ladmap(Method):
         # βη (Z − Z_old) is how far Λ Aᵀ is from a subgradient, whose length is about √rank.
         dual = beta * self.eta * self.moved / np.sqrt(max(len(s), 1))
         primal = np.linalg.norm(residual) / self.size
-        self.shrink.tolerance = min(max(1e-2 * min(primal, dual), 1e-10), 1e-4)
+        self.shrink.tolerance = min(max(0.1 * self.moved / (np.linalg.norm(s) + TINY), 1e-10), 1e-3)
         return Residuals(primal, dual)
 
     def nearly_done(self, residuals: Residuals, tol: float) -> bool:

@@ -53,7 +53,7 @@ class _Nested(Splitting):
         if weight == "auto":
             weight = (2.0 if problem.zero_diagonal else 1.0) / miss
         self.nuclear = Nuclear(run.thresholder())
-        self.data = data = Reduction(problem.X, run.thresholder(), "l21", weight)
+        self.data = data = Reduction(problem.X, self.nuclear.thresholder, "l21", weight)
         self.sparse = NonnegativeL1(problem.code_penalty, problem.zero_diagonal)
         self.noise = ScaledL21(data.weight, data.s, data.remainder)
         self.lengths = row_norms(data.U * data.s) + TINY

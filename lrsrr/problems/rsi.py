@@ -18,7 +18,7 @@ class _Pursuit(RowSplitting):
     def __init__(self, problem: "RSIProblem", run: Run) -> None:
         nuclear = Nuclear(run.thresholder())
         # The weight has no units here, so it says nothing of which directions are too weak.
-        self.data = data = Reduction(problem.X, run.thresholder(), "l21", "auto")
+        self.data = data = Reduction(problem.X, nuclear.thresholder, "l21", "auto")
         weight = problem.noise_penalty
         data.weight = (
             choose_weight("l21", data.U, data.s, data.X, 0) if weight == "auto" else weight
