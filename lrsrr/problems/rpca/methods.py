@@ -11,7 +11,7 @@ from ...rows import Rows
 from ...solver import Bounds, Method, Residuals, Run
 from . import steps
 from .layouts import Layout, best_layout
-from .schedule import Adaptive, Spectral
+from .schedule import FREE_SWEEPS, Adaptive, Spectral
 
 _START_CAP = 8  # In typical cells. Larger ones start clipped.
 _HEADROOM = 2000  # 1/μ stays this far above the rounding error in L, or the multiplier is noise.
@@ -74,12 +74,14 @@ class Splitting(Method):
         # M moved by relaxation × residual, which L and the multiplier share at about right angles.
         drift = math.sqrt(max(relaxation**2 * residual / change - 1, 0)) if change else math.inf
         self.dual = math.sqrt(change / (multiplier or 1.0))
-        self.schedule.observe(layout.values * penalty, drift, self.dual, 1 / (_HEADROOM * rounding))
+        self.schedule.observe(layout.values * penalty, drift, 1 / (_HEADROOM * rounding))
         layout.thresholder.tolerance = min(1e-2, 0.1 * math.sqrt(max(residual, change)) / size)
         return Residuals(math.sqrt(residual) / size, self.dual)
 
     def nearly_done(self, residuals: Residuals, tol: float) -> bool:
-        cheap_digits = self.schedule.exact and self.penalty < self.schedule.cap / 2
+        # A multiplier that settles long before L does is another sign of exact recovery.
+        exact = self.schedule.exact or (residuals.dual < tol and self.schedule.sweeps < FREE_SWEEPS)
+        cheap_digits = exact and self.penalty < self.schedule.cap / 2
         primal = tol / (1000 if cheap_digits else 10)
         return residuals.primal <= primal and residuals.dual <= 5 * tol
 

@@ -15,7 +15,7 @@ from ...solver import Iteration
 _HEIGHT = 3.2  # The typical singular value over the threshold, at the best μ.
 _STALLED = 2.5  # Beyond this drift, L is waiting for multipliers that a larger μ would hurry.
 _STALLED_IF_EXACT = 0.8
-_FREE_SWEEPS = 50  # After these the changes fade, since ADMM converges only if μ settles.
+FREE_SWEEPS = 50  # After these the changes fade, since ADMM converges only if μ settles.
 
 
 @dataclass
@@ -25,25 +25,21 @@ class Spectral:
     start: float
     #: How far the multiplier moved in the last sweep, over how far L did.
     drift: float = 1.0
-    #: Whether the rank has settled, or stands clear of the threshold, as in exact recovery.
+    #: Whether the rank stands clear of the threshold, as it does when recovery is exact.
     #: Each tenfold rise of μ then gains about a digit.
     exact: bool = False
     #: The factor by which μ should change.
     wanted: float = 1.0
     cap: float = math.inf
     sweeps: int = 0
-    rank: int = 0
-    steady: int = 0  # sweeps since the rank changed
 
-    def observe(self, heights: np.ndarray, drift: float, dual: float, cap: float) -> None:
+    def observe(self, heights: np.ndarray, drift: float, cap: float) -> None:
         """`heights` are L's singular values over the threshold; `cap` is the μ rounding allows."""
         self.drift, self.cap, self.sweeps = drift, cap, self.sweeps + 1
-        self.steady, self.rank = (self.steady + 1) * (len(heights) == self.rank), len(heights)
-        if not self.rank:
+        if not len(heights):
             self.exact, self.wanted = False, math.inf
             return
-        settled = self.steady >= 6 and (self.exact or dual < 1e-3)
-        self.exact = self.sweeps <= _FREE_SWEEPS and (settled or heights[-1] > 2)
+        self.exact = self.sweeps <= FREE_SWEEPS and heights[-1] > 2
         height = math.exp(np.log1p(heights).mean())
         stalled = _STALLED_IF_EXACT if self.exact else _STALLED
         self.wanted = max(_HEIGHT / height * math.sqrt(drift), drift / stalled)
@@ -51,7 +47,7 @@ class Spectral:
     def after(self, iteration: Iteration) -> float:
         fastest = 1.5 if iteration.rank and not self.exact else 2.0
         factor = min(max(self.wanted, 0.8), fastest)
-        fade = min(1.0, _FREE_SWEEPS / iteration.number) ** 1.1
+        fade = min(1.0, FREE_SWEEPS / iteration.number) ** 1.1
         return min(iteration.penalty * factor**fade, self.cap)
 
 
