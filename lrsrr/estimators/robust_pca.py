@@ -12,6 +12,7 @@ from ..problems.rpca import RobustPCAProblem
 from ..robust import NORMAL_MAD
 from ..rows.sampling import take_rows
 from ..solver import Solver
+from ..threads import borrowed_cores
 from .base import AUTO, POSITIVE, Estimator
 
 _SAMPLE_CELLS = 2**16
@@ -102,6 +103,7 @@ class RobustPCA(OneToOneFeatureMixin, TransformerMixin, Estimator):
         X = self._check_X(X, reset=False, convert=False)
         return self.cleaner_.project(X)
 
+    @borrowed_cores()  # Too little work to wake BLAS threads, which would spin long after it.
     def _learn_cleaner(self, X: Array) -> Cleaner:
         """Model the rows of `low_rank_` as Gaussian, with one noise level for every cell."""
         (n, d), xp = X.shape, namespace(X)
