@@ -1,7 +1,7 @@
 """The slides' Table 1: solvers for LRR on rotated subspaces, at λ = 0.1.
 
-Errors are against a solution with a duality gap of 1e-9. The three slow baselines are left off
-the largest size unless --all is given.
+Errors are against a solution with a duality gap of 1e-9. The three slow baselines run on one data
+set, and are left off the largest size unless --all is given.
 """
 
 import argparse
@@ -128,12 +128,17 @@ def measure(solve, data, best):
 def rows(size, names, repeats):
     sets = [make_rotated_subspaces(*size, random_state=seed) for seed in range(repeats)]
     optima = [LRR(WEIGHT, solver=Solver(tol=1e-9)).fit(data.X).representation_ for data in sets]
+    cases = list(zip(sets, optima, strict=True))
     for name in names:
         figures = np.array(
-            [measure(METHODS[name], *pair) for pair in zip(sets, optima, strict=True)]
+            [measure(METHODS[name], *pair) for pair in (cases[:1] if name in SLOW else cases)]
         )
         published = " / ".join(f"{figure:g}" for figure in PUBLISHED[size].get(name, ()))
-        yield name, *(spread(column) for column in figures.T), published
+        yield (
+            name,
+            *(spread(column) if len(column) > 1 else column[0] for column in figures.T),
+            published,
+        )
 
 
 def main():

@@ -55,7 +55,10 @@ class Representation(Estimator, ABC):
         self.outlier_scores_ = row_norms(E)
         size = float(xp.max(row_norms(X)))
         exact = float(xp.max(self.outlier_scores_)) < _NEGLIGIBLE * size
-        self._warn_if_trivial(all_noise=empty and size > 0, no_noise=full and exact)
+        parameter = "noise_penalty" + ("" if getattr(self, "noise", True) else ", and set noise")
+        self._warn_if_trivial(
+            all_noise=empty and size > 0, no_noise=full and exact, parameter=parameter
+        )
 
 
 class FactoredRepresentation(Representation):

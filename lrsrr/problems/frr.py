@@ -18,7 +18,7 @@ class _Descent(Method):
 
     schedule = Growing(0.0)
     convex = False
-    tol = 1e-6
+    tol = 1e-5
     max_iter = 3000
 
     def __init__(self, problem: "FRRProblem", run: Run) -> None:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..arrays import Array, like
+from ..arrays import Array
 from ..solver import Method, Run
 from .lrsc import ClosedForm, soft_filter
 from .reduction import Weight
@@ -23,7 +23,6 @@ def _filter(problem: "KernelLRRProblem", run: Run) -> Method:
     z, costs = soft_filter(values, weight)
     squares = np.maximum(K.diagonal() - U**2 @ (values * z * (2 - z)), 0)
     found = {"U": U, "s": z, "Vt": U.T, "residuals": np.sqrt(squares)}
-    found = {name: like(value, problem.K) for name, value in found.items()}
     objective = costs.sum() + weight * max(K.trace() - values.sum(), 0)
     return ClosedForm(found | {"noise_penalty": float(weight)}, float(objective))
 

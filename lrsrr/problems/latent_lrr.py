@@ -14,6 +14,8 @@ from .starts import row_start
 class _Reduced(Splitting):
     """With X = U S Vᵀ, Z = W Uᵀ and L = V N Vᵀ, the constraint is W S + U S N + E V = U S."""
 
+    tol = 1e-3  # The dual bound trails: the objective is then about ten times closer.
+
     def __init__(self, problem: "LatentLRRProblem", run: Run) -> None:
         self.samples, self.features = Nuclear(run.thresholder()), Nuclear(run.thresholder())
         self.data = data = Reduction(

@@ -8,7 +8,9 @@ import math
 from collections.abc import Callable
 from typing import Literal, TypeAlias
 
-from ..arrays import Array, like, namespace
+import numpy as np
+
+from ..arrays import Array, like, namespace, precision
 from ..backends import Factors, Thresholder
 from ..memory import require_memory
 from ..penalties import NOISES, TINY, Nuclear, RowPenalty, at_least, inner, row_norms
@@ -41,7 +43,7 @@ class Reduction:
             f"A representation of {n} samples with {d} features",
             "Reduce the features first, or give LRR a dictionary of a few of the samples.",
         )
-        self.given = X
+        self.given = X if xp.isdtype(X.dtype, "real floating") else xp.astype(X, xp.float64)
         self.X = xp.astype(X, xp.float64, copy=False)
         self.A = self.X if dictionary is None else xp.astype(dictionary, xp.float64, copy=False)
         size = float(xp.linalg.vector_norm(self.A))
@@ -51,7 +53,7 @@ class Reduction:
         if noise is not None and weight != "auto":
             pull = NOISES[noise](weight).slope(float(xp.max(row_norms(self.X))), d)
             weak = min(1e-6 * size, 1e-3 / (pull * math.sqrt(n) + TINY))
-        rounding = max(4 * float(xp.finfo(atoms.dtype).eps), 1e-13) * size
+        rounding = max(4 * float(np.finfo(precision(atoms)).eps), 1e-13) * size
         self.U, self.s, self.Vt = skinny_svd(self.A, thresholder, max(weak, rounding))
         self.T = self.U if dictionary is None else self.X @ self.Vt.T / self.s
         self.remainder = row_norms(self.error(self.T))

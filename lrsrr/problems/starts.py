@@ -14,7 +14,7 @@ class Start(NamedTuple):
     W: Array
     multiplier: Array  # of the residual (T − W) S
     rank: int
-    size: float  # of a typical column of T that W keeps
+    size: float  # between the typical and the smallest column of T that W keeps
     curvature: float  # of the noise, in the squared loss that mimics it
 
 
@@ -36,9 +36,10 @@ def quadratic_start(
     kept = sizes[(-strengths).argsort()[: max(rank, 1)]]
     if not kept.all():
         return Start(T, multiplier, 0, 1.0, 1.0)
+    size = float(np.sqrt(np.exp(np.log(kept).mean()) * kept.min()))
     # As the residual vanishes its curvature grows without bound, but the best penalty does not.
     stiffest = min(stiffest, 1 / float(np.quantile(strengths, 0.25)))
-    return Start(T * (1 - shed), multiplier, rank, float(np.exp(np.log(kept).mean())), stiffest)
+    return Start(T * (1 - shed), multiplier, rank, size, stiffest)
 
 
 def row_start(T: Array, noise: ScaledL21) -> Start:
@@ -53,7 +54,8 @@ def row_start(T: Array, noise: ScaledL21) -> Start:
     floor = 1e-9 * xp.mean(t) + TINY
     t, p = t + floor, weight * s * s * row_norms(start.W.T) + floor
     columns = xp.reshape(xp.reshape((T * (weight * s * s)).T, (-1,)), T.T.shape)  # contiguous
-    p = secular_root(columns, xp.ones_like(t), t, p, 2, 0.0, floor)
-    t = secular_root(T, s, p, t, 2, noise.remainder, floor)
+    for _ in range(2):
+        p = secular_root(columns, xp.ones_like(t), t, p, 2, 0.0, floor)
+        t = secular_root(T, s, p, t, 2, noise.remainder, floor)
     share = T / (t[:, None] + p)
     return start._replace(W=share * p, multiplier=share * (weight * s))
