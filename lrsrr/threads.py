@@ -5,6 +5,7 @@ kernels are serial, and plain threads borrow the cores that BLAS is allowed to u
 """
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -43,13 +44,32 @@ def borrowed_cores() -> Iterator[int]:
 
 def thread_map(function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
     """Apply `function` to each item, on as many threads as BLAS would use."""
-    if len(items) > 1:
-        with borrowed_cores() as count:
-            if count > 1:
-                # A pool for each call leaves nothing behind for a fork to inherit.
-                with ThreadPoolExecutor(count) as pool:
-                    return list(pool.map(function, items))
-    return [function(item) for item in items]
+    if len(items) < 2:
+        return [function(item) for item in items]
+    waiting, results = deque(enumerate(items)), {}
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    place, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[place] = function(item)
+        finally:  # After an error or Ctrl-C, the other threads stop at their next item.
+            waiting.clear()
+
+    # A pool for each call leaves nothing behind for a fork to inherit.
+    with borrowed_cores() as count, ThreadPoolExecutor(count) as pool:
+        helpers = [pool.submit(work) for _ in range(min(count, len(items)) - 1)]
+        _borrowed.count = 1  # The cores are all busy now, so nested calls stay serial.
+        try:
+            work()
+        finally:
+            _borrowed.count = count
+        for helper in helpers:
+            helper.result()
+    return [results[place] for place in range(len(items))]
 
 
 def even_slices(length: int, count: int) -> list[slice]:

@@ -34,6 +34,8 @@ class Cleaner:
         The residual, in units, beyond which a cell is distrusted.
     image_shape : tuple or None
         If given, occluded regions are distrusted too.
+    hides_solid_patches : bool
+        Whether regions of exactly one colour count as occluded.
     code_centre, code_spread : ndarray of shape (k,) or float
         Where the bulk of the training rows' codes lie, for outlier scores.
     """
@@ -44,6 +46,7 @@ class Cleaner:
     variances: np.ndarray
     cutoffs: np.ndarray
     image_shape: tuple[int, ...] | None = None
+    hides_solid_patches: bool = False
     code_centre: np.ndarray | float = 0.0
     code_spread: np.ndarray | float = 1.0
     #: The noise variance assumed at each stage, and the reciprocal of the residual to expect.
@@ -58,11 +61,11 @@ class Cleaner:
         object.__setattr__(self, "levels", levels)
         object.__setattr__(self, "scales", (1 + unexplained @ self.basis**2) ** -0.5)
 
-    def code(self, X: Array) -> Coding:
-        """Code one block of rows."""
+    def code(self, X: Array, rough: bool = False) -> Coding:
+        """Code one block of rows, in float32 if `rough`."""
         if isinstance(X, np.ndarray):
             X = np.ascontiguousarray(X, dtype=precision(X))
-        return code_rows(X, self)
+        return code_rows(X, self, rough)
 
     def mended(self, coding: Coding) -> Array:
         """Return the coded rows with their wrong and missing cells replaced."""

@@ -12,17 +12,13 @@ import numpy as np
 from ..arrays import Array, like, namespace
 from ..kernels import cleaning as kernels
 from ..kernels import maximum
+from .images import Patches, without_solid_patches
 
 if TYPE_CHECKING:
     from .cleaner import Cleaner
 
 _CLIPPED_MEAN = 0.6313  # of min(|x|, 1) for standard normal x
 _FIRST_ROW_SCALE = 3.0
-
-_WINDOW = 1 / 20  # the pooling window's standard deviation, as a share of the image's side
-_SURPRISE_CAP = 12.0
-_PATCH_LIMIT = 3.6  # mean squared scaled residual at which a neighbourhood is occluded
-_PATCH_CONTRAST = 1.5  # ... and by which it must exceed the image's own mean
 
 
 class Coding(NamedTuple):
@@ -34,18 +30,29 @@ class Coding(NamedTuple):
     weights: Array  # 1 for a trusted cell, 0 for a wrong or missing one
 
 
-def code_rows(X: Array, model: "Cleaner") -> Coding:
-    """Find each row's codes, and which of its cells to trust. X is float32 or float64."""
-    xp = namespace(X)
-    V, variances, scales = (like(a, X) for a in (model.basis, model.variances, model.scales))
-    strictness, tiny = like(1 / model.cutoffs, X), float(xp.finfo(X.dtype).smallest_normal)
-    R, W, G = (xp.empty_like(X) for _ in range(3))
-    kernels.standardise(R, X, like(model.centre, X), like(model.unit, X))
-    observed = maximum(xp.sum(xp.astype(R == R, X.dtype), axis=1), 1.0)
-    missing, enough = X.shape[1] - observed, _CLIPPED_MEAN * observed
+def code_rows(X: Array, model: "Cleaner", rough: bool = False) -> Coding:
+    """Find each row's codes, and which of its cells to trust. `rough` iterates in float32."""
+    xp, shape = namespace(X), model.image_shape
+    visible = without_solid_patches(X, shape) if shape and model.hides_solid_patches else X
+    R = xp.empty_like(X)
+    kernels.standardise(R, visible, like(model.centre, X), like(model.unit, X))
+    found = _reweigh(xp.astype(xp.clip(R, -1e30, 1e30), xp.float32) if rough else R, model)
+    return Coding(X, *(xp.astype(array, X.dtype, copy=False) for array in found))
+
+
+def _reweigh(R: Array, model: "Cleaner") -> tuple[Array, Array, Array]:
+    """Return the codes, the residual (in place of the standardised rows R) and the weights."""
+    xp, shape = namespace(R), model.image_shape
+    V, variances, scales = (like(a, R) for a in (model.basis, model.variances, model.scales))
+    strictness, tiny = like(1 / model.cutoffs, R), float(xp.finfo(R.dtype).smallest_normal)
+    W, G = xp.empty_like(R), xp.empty_like(R)
+    observed = maximum(xp.sum(xp.astype(R == R, R.dtype), axis=1), 1.0)
+    missing, enough = R.shape[1] - observed, _CLIPPED_MEAN * observed
     row_scale = xp.full_like(observed, _FIRST_ROW_SCALE)
-    Z = direction = last_gradient = like(np.zeros((X.shape[0], V.shape[0])), X)
-    patches = _Patches(model, X) if model.image_shape else None
+    Z = direction = last_gradient = like(np.zeros((R.shape[0], V.shape[0])), R)
+    patches = Patches(shape, R) if shape else None
+    # A hidden region is predicted less well than a single cell, so its scale stops falling early.
+    coarse = int(np.sum(model.levels >= 0.1 * model.variances.max(initial=0)))
     levels, last_size = model.levels.tolist(), xp.ones_like(observed)
 
     for stage, level in enumerate([*levels, None]):
@@ -53,7 +60,7 @@ def code_rows(X: Array, model: "Cleaner") -> Coding:
         # A row that fits badly all over is unusual, not corrupt, so its limits widen.
         row_scale = maximum(row_scale * ((sizes - missing) / enough) ** 2, 1.0)
         if patches:
-            patches.discount(W, G, R, stage, firmness=stage / len(levels))
+            patches.discount(W, G, R, scales[min(stage, coarse), :], firmness=stage / len(levels))
         if level is None:
             break
         prior = level / variances
@@ -69,34 +76,4 @@ def code_rows(X: Array, model: "Cleaner") -> Coding:
         length = xp.vecdot(gradient, direction) / (bend + tiny)
         kernels.retreat(R, Q, length)
         Z = Z + length[:, None] * direction
-    return Coding(X, Z, R, W)
-
-
-class _Patches:
-    """Finds occlusions: regions whose cells are each plausible, but together are not."""
-
-    def __init__(self, model: "Cleaner", X: Array) -> None:
-        assert model.image_shape is not None
-        self.height, width, *colours = model.image_shape
-        across = np.kron(_blur(width), np.full((*colours, *colours) or (1, 1), 1.0))
-        self.down = like(_blur(self.height), X)
-        self.across = like(across / across.sum(axis=1, keepdims=True), X)
-        self.scales, self.buffer = like(model.scales, X), namespace(X).empty_like(X)
-        # Hidden regions are predicted less well than single cells, so this scale stops falling.
-        self.last = int(np.sum(model.levels >= 0.1 * model.variances.max(initial=0)))
-
-    def discount(self, W: Array, G: Array, R: Array, stage: int, firmness: float) -> None:
-        xp, (n, d) = namespace(R), R.shape
-        scale = self.scales[min(stage, self.last), :]
-        mean = kernels.surprise(self.buffer, R, scale, _SURPRISE_CAP, 0.0)[:, 0] / d
-        lines = xp.reshape(self.buffer, (n * self.height, -1)) @ self.across.T
-        pooled = xp.reshape(self.down @ xp.reshape(lines, (n, self.height, -1)), (n, d))
-        limit = maximum(_PATCH_CONTRAST * mean, _PATCH_LIMIT)
-        kernels.discount_patches(W, G, pooled, 1 / limit, firmness, 1.0)
-
-
-def _blur(side: int) -> np.ndarray:
-    """Return the matrix that averages a line of pixels over a Gaussian window."""
-    apart = np.subtract.outer(np.arange(side), np.arange(side)) / max(_WINDOW * side, 1.0)
-    window = np.exp(-0.5 * apart**2) * (np.abs(apart) < 4)
-    return window / window.sum(axis=1, keepdims=True)
+    return Z, R, W

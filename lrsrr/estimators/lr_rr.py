@@ -104,11 +104,9 @@ class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
         self.low_rank_ = (found["low_rank"] * unit + centre).astype(X.dtype)
         self.sparse_ = (found["sparse"] * unit).astype(X.dtype)
         low_rank = take_rows(self.low_rank_, sample.indices)
-        self.cleaner_ = subspace_cleaner(
-            sample, low_rank, rank, self._thresholder(), X.dtype, image_shape
-        )
+        self.cleaner_ = subspace_cleaner(sample, low_rank, rank, self._thresholder(), image_shape)
         if self.refit:
-            refit = Refit(sample, Y, self.cleaner_.unit, self.ridge)
+            refit = Refit(sample, Y, self.ridge)
             coef, intercept, *_ = refit.fit(
                 X, np.ones(len(X)), self.cleaner_, self.cleaner_.clean(sample.X)
             )

@@ -7,12 +7,14 @@ import numpy as np
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import _check_sample_weight
 
-from ..arrays import Array, is_foreign, like, precision, to_host
+from ..arrays import Array, is_foreign, like, to_host
 from ..cleaning import CrossFit
+from ..cleaning.images import without_solid_patches
 from ..memory import require_memory
 from ..problems.lrs_rr import LRSRegressionProblem
 from ..problems.lrs_rr.survey import survey_rows
 from ..ridge import RidgePath, influence
+from ..robust import quantile
 from ..rows.sampling import Sample, sample_rows, take_rows
 from ..solver import Solver
 from .base import AUTO, COUNT, NONNEGATIVE
@@ -85,12 +87,18 @@ class LRSModel(CleaningModel):
         given = None if sample_weight is None else weights
         coef, intercept = self._decompose(X, Y, W, given, sample)
 
+        refit = Refit(sample, Y, self.ridge, self.loss, self._tie_targets)
+        hide = False
+        if image_shape:
+            visible = without_solid_patches(sample.X, image_shape)
+            masked = sample._replace(X=visible, centre=quantile(visible))
+            if hide := refit.can_spare(masked):
+                sample = masked
         low_rank = take_rows(self.codes_, sample.indices) @ to_host(self.dictionary_)
         rank = int(self.result_.history["rank"][-1])
-        folds = CrossFit(sample, low_rank, rank, self._thresholder(), precision(X), image_shape)
-        refit = Refit(sample, Y, folds.unit, self.ridge, self.loss, self._tie_targets)
+        folds = CrossFit(sample, low_rank, rank, self._thresholder(), image_shape)
         cutoffs = refit.choose_cutoffs(folds)
-        self.cleaner_ = folds.cleaner(cutoffs)
+        self.cleaner_ = replace(folds.cleaner(cutoffs), hides_solid_patches=hide)
         if self.refit:
             cleaned = folds.clean(cutoffs, np.arange(len(sample.X)))
             found = refit.fit(X, weights, self.cleaner_, cleaned)

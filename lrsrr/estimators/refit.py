@@ -1,4 +1,4 @@
-"""What the regressors do after their decomposition: decide how hard to clean, and refit the ridge."""
+"""After the decomposition: decide how hard to clean, and refit the ridge."""
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -9,7 +9,9 @@ from ..ridge import RidgeFit, RidgePath, influence
 from ..rows import Block, split_rows
 from ..rows.sampling import Sample
 
-_RELAXATIONS = 1, 2, 4  # multiples of the strictest cutoffs
+_RELAXATIONS, _IMAGE_RELAXATIONS = (1, 2, 4), (0.6, 1, 2)  # multiples of the learning cutoffs
+_FEW = 0.03  # a share of the cells that can be left out unexamined
+_HOPELESS = 1.1  # an error this far above the best means that looser cleaning lets errors in
 _VALIDATION_ROWS = 600
 _TOLERATED = 0.01  # relative loss in validation that stricter cleaning may cost
 _ROBUST_PASSES = 10
@@ -22,15 +24,18 @@ class Refit:
         self,
         sample: Sample,
         Y: np.ndarray,
-        noise: np.ndarray,
         ridge: float | str,
         loss: str = "squared",
         tie: bool = False,
     ) -> None:
         self.sample, self.Y, self.loss, self.tie = sample, Y, loss, tie
         self.strength = None if isinstance(ridge, str) else ridge
+        n, d = sample.X.shape
+        self.checked = np.arange(0, n, -(-n // _VALIDATION_ROWS) if d > _VALIDATION_ROWS else 1)
         # Cleaning can flatten a column, and standardising must not blow up what is left.
-        self.least_unit = np.maximum(0.3 * sample.spread, noise)
+        self.least_unit = np.where(
+            sample.spread > 0, 0.3 * sample.spread, np.abs(sample.centre) + 1
+        )
 
     def _on_sample(self, cleaned: np.ndarray, rows: np.ndarray) -> tuple[RidgeFit, np.ndarray]:
         unit = np.maximum(cleaned.std(axis=0), self.least_unit)
@@ -46,35 +51,46 @@ class Refit:
             return found
         return _on_all_rows(X, self.Y, weights, cleaner, unit, found, self.loss)
 
+    def _validate(self, cleaned: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the leave-one-out error and residuals of a ridge on the validation rows."""
+        residual = self._on_sample(cleaned, self.checked)[0].held_out
+        spread = 1.0 if self.tie else self.Y[self.sample.indices].std(axis=0) + 1e-150
+        size = np.abs(residual / spread) ** (2 if self.loss == "squared" else 1)
+        return float(self.sample.weights[self.checked] @ size.sum(axis=1)), residual
+
+    def can_spare(self, masked: Sample) -> bool:
+        """Tell whether the cells that `masked` leaves out are few, or useless for prediction."""
+        whole, part = self.sample.X[self.checked], masked.X[self.checked]
+        if np.mean(np.isnan(part) > np.isnan(whole)) < _FEW:
+            return True
+        with_them = self._validate(np.where(np.isnan(whole), self.sample.centre, whole))[0]
+        return self._validate(np.where(np.isnan(part), masked.centre, part))[0] < with_them
+
     def choose_cutoffs(self, folds: CrossFit) -> np.ndarray:
         """Take the strictest cleaning that costs nothing in leave-one-out error.
 
         Only the responses can tell a rare true value from a wrong one.
         """
-        n, d = folds.X.shape
-        rows = np.arange(0, n, -(-n // _VALIDATION_ROWS) if d > _VALIDATION_ROWS else 1)
+        rows = self.checked
         if len(rows) < 5:
-            return folds.widest
-        spread = np.where(self.tie, 1.0, self.Y[self.sample.indices].std(axis=0) + 1e-150)
-
-        def trial(cutoffs: np.ndarray) -> tuple[float, np.ndarray]:
-            residual = self._on_sample(folds.clean(cutoffs, rows), rows)[0].held_out
-            size = np.abs(residual / spread) ** (2 if self.loss == "squared" else 1)
-            return float(self.sample.weights[rows] @ size.sum(axis=1)), residual
-
-        strict_error, residual = trial(folds.cutoffs)
+            return np.maximum(folds.widest, folds.loosest)
+        learned, residual = self._validate(folds.cleaned[rows])
         telling = _telling_columns(np.nan_to_num(folds.X[rows] - folds.cleaned[rows]), residual)
-        choices = [np.where(telling, folds.widest, r * folds.cutoffs) for r in _RELAXATIONS]
-        choices.append(np.maximum(folds.widest, choices[-1]))
-        errors = np.array(
-            [strict_error if (c == folds.cutoffs).all() else trial(c)[0] for c in choices]
+        steps = _IMAGE_RELAXATIONS if folds.image_shape else _RELAXATIONS
+        choices = [np.where(telling, folds.widest, step * folds.cutoffs) for step in steps]
+        for wider in folds.widest, folds.loosest:
+            choices.append(np.maximum(wider, choices[-1]))
+        errors: list[float] = []
+        for cutoffs in choices:
+            known = np.array_equal(cutoffs, folds.cutoffs)
+            errors.append(learned if known else self._validate(folds.clean(cutoffs, rows))[0])
+            if errors[-1] > _HOPELESS * min(errors):
+                break
+        best = next(
+            c for c, e in zip(choices, errors, strict=False) if e <= (1 + _TOLERATED) * min(errors)
         )
-        if DEBUG:
-            print(np.round(errors / min(errors), 3), telling.sum())
-        return choices[int(np.argmax(errors <= (1 + _TOLERATED) * errors.min()))]
-
-
-DEBUG = 0
+        # A column that is constant in a partial sample may hold rare values elsewhere.
+        return np.where((self.sample.spread > 0) | self.sample.complete, best, np.inf)
 
 
 def _telling_columns(removed: np.ndarray, residual: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ def surprise(out: Out, R: Cell, column: Column, cap: float, zero: float) -> tupl
 
 @fused()
 def discount_patches(W: Out, G: Out, pooled: Cell, row: Row, firmness: float, one: float) -> tuple:
-    """Lower the weights where a neighbourhood's surprise is high: gently, or at firmness 1 fully."""
+    """Lower the weights where the pooled surprise is high: gently, or at firmness 1 fully."""
     size = pooled * row
     kept = firmness * _trust(size, one) + (one - firmness) / (one + size * size)
     return W * kept, G * kept

@@ -1,7 +1,6 @@
 """Blocks of rows in this process: cache-sized and threaded for NumPy, whole on a device."""
 
 import operator
-import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from types import SimpleNamespace
@@ -19,6 +18,7 @@ Step: TypeAlias = Callable[..., Any]
 _BLOCK_CELLS = 2**17  # A block and its temporaries stay in cache between the passes of a step.
 _BLOCK_ROWS = 256  # Shorter blocks slow the matrix products down.
 _DEVICE_BLOCK_CELLS = 2**28
+_GROUPS = 32
 
 
 class Rows(Protocol):
@@ -51,14 +51,17 @@ class LocalRows:
         self._foreign = is_foreign(X)
         self._model = X if self._foreign else np.empty(0, self.dtype)
         cells = _DEVICE_BLOCK_CELLS if self._foreign else _BLOCK_CELLS
-        count = 1 if whole else -(-X.shape[0] // max(_BLOCK_ROWS, cells // X.shape[1]))
+        n, d = self.shape
+        count = max(-(-n // max(_BLOCK_ROWS, cells // d)), 2 if n * d > 2 * cells else 1)
+        count = 1 if whole or count == 1 else count + count % 2  # Two threads finish together.
         arrays = {"X": X} | {name: self._convert(array) for name, array in others.items()}
-        self._slices = even_slices(X.shape[0], count + count % 2 * (count > 1))
+        self._slices = even_slices(n, count)
         self._blocks = [
             Block(**{name: array[rows, ...] for name, array in arrays.items()})
             for rows in self._slices
         ]
-        self._groups = even_slices(len(self._blocks), 1 if self._foreign else os.cpu_count() or 1)
+        # Fixed groups keep the order of addition, and so the result, the same on any threads.
+        self._groups = even_slices(len(self._blocks), 1 if self._foreign else _GROUPS)
 
     def _convert(self, value: Any) -> Any:
         floating = isinstance(value, np.ndarray) and value.dtype.kind == "f"

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from array_api_compat import device, is_dask_array
 
-from ..arrays import Array, namespace, to_host
+from ..arrays import Array, namespace, precision, to_host
 from ..robust import centre_and_spread
 
-_SAMPLE_CELLS = 2**21
+_SAMPLE_CELLS = 2**20
 _SAMPLE_ROWS = 4096
 
 
@@ -19,6 +19,7 @@ class Sample(NamedTuple):
     indices: np.ndarray
     weights: np.ndarray
     complete: bool  # whether it stands for every row exactly
+    resolution: float  # the relative rounding of the original type
     centre: np.ndarray
     spread: np.ndarray
 
@@ -59,4 +60,5 @@ def sample_rows(X: Array, Y: np.ndarray | None = None, weights: np.ndarray | Non
         if levels.max() > max(2, len(distinct) / 2):
             weights = np.bincount(first, weights)[distinct]
             rows, indices = rows[distinct], indices[distinct]
-    return Sample(rows, indices, weights, complete, *centre_and_spread(rows))
+    resolution = 2 * float(np.finfo(precision(X)).eps)
+    return Sample(rows, indices, weights, complete, resolution, *centre_and_spread(rows))

@@ -12,6 +12,7 @@ from ...arrays import Array, like, namespace, to_host
 from ...rows import split_rows
 from ...rows.sampling import sample_rows
 from ...solver import Bounds, Growing, Method, Residuals, Run
+from ...threads import borrowed_cores
 from . import blocks
 from .survey import Survey, survey_rows
 
@@ -24,7 +25,7 @@ _TARGET_PULL = 10.0  # the most that the responses pull on Z A, relative to the 
 
 
 class Compact(Method):
-    convex, tol, max_iter = False, 1e-5, 500
+    convex, tol, max_iter = False, 1e-4, 500
 
     def __init__(self, problem: "LRSRegressionProblem", run: Run) -> None:
         self.problem, self.W = problem, problem.W
@@ -94,6 +95,7 @@ class Compact(Method):
         self.T = self.A.T @ ((V / s) @ np.linalg.solve(gram, (V * s).T @ cross))
         self.b = -mean @ self.A @ self.T
 
+    @borrowed_cores()  # BLAS threads woken by the small algebra would spin against the blocks'.
     def sweep(self, penalty: float) -> Residuals:
         problem, A, mu = self.problem, self.A, penalty
         # M was scaled before this penalty was known, so Z's nuclear copy lags one sweep behind.

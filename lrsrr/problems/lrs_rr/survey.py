@@ -10,10 +10,10 @@ from ...robust import NORMAL_MAD, quantile
 from ...rows.sampling import Sample
 
 _WILD = 1.5  # deviations at which a cell is reined in
-_CLEAR = 1.15  # how far above the largest singular value of pure noise a component must stand
+_CLEAR = 2.3  # times noise * √max(n, d); pure noise reaches 2 if square or uneven across columns
 _STAGE = 0.4  # components join together if their singular values are within this ratio
 _SETTLED = 0.92  # a round that leaves this share of the residual has stopped gaining
-_FIRST_PROBE = 64
+_FIRST_PROBE = 48
 _MOST_ROUNDS = 60
 _SCALE_ROWS = 400
 
@@ -94,7 +94,7 @@ def _clear_components(s: np.ndarray, rest: float, n: int, d: int) -> tuple[int, 
     """Count the values too large for the noise after them. Tell if more like them may follow."""
     counts, energy = np.arange(1, len(s) + 1), rest + np.sum(s**2)
     left = np.maximum(energy - np.cumsum(s**2), 1e-12 * energy)
-    edge = np.sqrt(left / np.maximum((n - counts) * (d - counts), 1)) * (n**0.5 + d**0.5)
+    edge = np.sqrt(left / np.maximum((n - counts) * (d - counts), 1)) * max(n, d) ** 0.5
     clear = int(counts[s > _CLEAR * edge].max(initial=1))
     return clear, clear == len(s) and s[-1] > 0.72 * s[len(s) // 2]
 
