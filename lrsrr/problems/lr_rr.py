@@ -108,7 +108,10 @@ class Supervised(Splitting):
         return _Responses(problem, thresholder)
 
     def nearly_done(self, residuals: Residuals, tol: float) -> bool:
-        feasible = residuals.primal <= tol or self.penalty > self.schedule.cap / 2
+        # At a high rank L is fitting noise, and the last digits would only add more rank.
+        noisy = 4 * len(self.layout.values) > min(self.layout.rows.shape)
+        limit = 300 * tol if noisy and self.schedule.stationary else tol
+        feasible = residuals.primal <= limit or self.penalty > self.schedule.cap / 2
         return feasible and (self.schedule.stationary or self.schedule.sweeps > _PATIENCE)
 
     def bounds(self) -> Bounds:
