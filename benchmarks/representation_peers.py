@@ -76,10 +76,11 @@ def compare_ssc(name, X, peers):
     def objective(Z):
         return abs(Z).sum() + weight * norm(X - Z @ X) ** 2
 
-    ours, model = best_time(lambda: SSC(weight).fit(X))
+    ours, model = best_time(lambda: SSC(weight).fit(X), 5)
     for peer in peers:
+        repeats = 5 if peer.startswith("SPAMS") else 1
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            seconds, Z = best_time(lambda peer=peer: PEERS[peer](X, weight), 1)
+            seconds, Z = best_time(lambda peer=peer: PEERS[peer](X, weight), repeats)
         excess = objective(Z) / objective(model.representation_) - 1
         yield name, peer, seconds, ours, seconds / ours, excess
 
@@ -169,6 +170,8 @@ def main():
             ["Data", "Peer", "Peer (s)", "SSC (s)", "Speed-up", "Peer's objective above ours"],
             (row for name, X in sets.items() for row in compare_ssc(name, X, PEERS)),
         )
+    if arguments.models == ["SSC"]:
+        return
     for race in RACES.values():  # Load the kernels before anything is timed.
         race.estimator().fit(tracks[::10])
     sets = {

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.utils import check_array
 
 from lrsrr import FRR, LRR, LRSC, NNLRS, RSI, SSC, KernelLRR, LatentLRR, Solver, memory
 from lrsrr.datasets import make_subspaces
@@ -221,3 +222,9 @@ def test_frr_with_nothing_to_remove_keeps_the_leading_directions(rng):
     X = rng.standard_normal((30, 6)) @ rng.standard_normal((6, 12))
     U = np.linalg.svd(X)[0][:, :3]
     np.testing.assert_allclose(FRR(3, 1e3).fit(X).representation_, U @ U.T, atol=1e-5)
+
+
+@pytest.mark.parametrize("affine", [False, True])
+def test_ssc_codes_feed_scikit_learn(affine, X):
+    Z = abs(SSC(affine=affine).fit(X).representation_)
+    assert check_array(Z + Z.T, accept_sparse="csr", accept_large_sparse=False).nnz < 60 * 20

@@ -56,7 +56,10 @@ class _ActiveSet(Method):
 
     def _solve_rows(self, rows: slice) -> tuple:
         codes, numbers = self._code(rows)
-        Z = sparse.csr_array(codes)
+        cells, n = np.flatnonzero(codes != 0), len(self.X)  # Faster than SciPy's conversion.
+        starts = cells.searchsorted(np.arange(0, codes.size + 1, n))
+        indices = (cells % n).astype(np.int32), starts.astype(np.int32)  # as scikit-learn needs
+        Z = sparse.csr_array((codes.ravel()[cells], *indices), shape=codes.shape)
         return Z, numbers, Z @ self.X
 
     def sweep(self, penalty: float) -> Residuals:
@@ -82,7 +85,7 @@ class _ActiveSet(Method):
 
 
 class _Lasso(_ActiveSet):
-    block = 128
+    block = 256
 
     def _prepare(self) -> float:
         n = len(self.X)
