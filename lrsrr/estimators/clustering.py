@@ -9,8 +9,8 @@ from sklearn.base import ClusterMixin, clone
 from sklearn.utils._param_validation import HasMethods
 
 from ..graphs.affinity import representation_graphs
-from ..graphs.coordinates import Axes, principal_axes, subspace_basis, unit_rows
-from ..graphs.mixture import Mixture, fit_mixture
+from ..graphs.coordinates import Axes, subspace_basis, unit_rows
+from ..graphs.mixture import Mixture, fit_mixture, leading_axes
 from ..graphs.search import Cut, Source, best_cut, likely_counts, shape_interaction_sources
 from ..memory import require_memory
 from ..solver.loop import generator
@@ -95,7 +95,7 @@ class SubspaceClustering(ClusterMixin, Estimator):
         self.landmarks_ = self._choose_landmarks(len(X), rng)
         landmarks = X[self.landmarks_]
         rows = unit_rows(landmarks)
-        axes = principal_axes(rows, limit=max(400, 10 * (self.n_clusters or 0)))
+        axes = leading_axes(rows, self.n_clusters or 1)
         cut = self._cut(landmarks, rows, axes, seed=int(rng.integers(2**31)))
         self.affinity_matrix_ = cut.source()[cut.kind]
 
@@ -105,8 +105,7 @@ class SubspaceClustering(ClusterMixin, Estimator):
         self.labels_[self.landmarks_] = labels
         self.n_clusters_ = len(mixture.groups)
         self.bases_ = [
-            subspace_basis(rows[labels == label]).astype(np.result_type(X.dtype, np.float32))
-            for label in range(self.n_clusters_)
+            subspace_basis(landmarks[labels == label]) for label in range(self.n_clusters_)
         ]
         if self.n_clusters_ < (self.n_clusters or 1):
             message = f"X has only {self.n_clusters_} distinct clusters. Lower n_clusters."

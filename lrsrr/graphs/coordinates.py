@@ -36,11 +36,11 @@ def principal_axes(X: NDArray, limit: int | None = None) -> Axes:
 
 def subspace_basis(X: NDArray) -> NDArray:
     """Return orthonormal rows that span the directions of X that stand above its noise."""
-    values, vectors = principal_axes(X)
+    values, vectors = principal_axes(X.astype(float))
     spectrum = np.pad(values, (0, min(X.shape) - len(values)))
     # Gavish and Donoho's threshold for unknown noise, which takes the median value for noise.
     aspect = min(X.shape) / max(X.shape)
     rank = np.sum(values > np.polyval([0.56, -0.95, 1.82, 1.43], aspect) * np.median(spectrum))
     if rank == 0 and len(values) > 0:  # the subspace fills over half of the space
         rank = 1 + np.argmin(np.append(spectrum[1:], values[-1])[: len(values)] / values)
-    return vectors[:rank]
+    return vectors[:rank].astype(np.float32 if X.dtype == np.float32 else float)

@@ -9,6 +9,7 @@ The first term rewards a small residual and the second a thin subspace. `dimensi
 the directions in which the data rise above the ridge.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,11 +23,18 @@ Group: TypeAlias = tuple[NDArray, NDArray, int]
 
 # Halfway to whitening, so that strong directions shared by all groups do not decide alone.
 JUDGING_POWER = 0.5
-_JUDGING_RIDGE = 0.25
+_NOISE_FLOOR = 0.003  # the judging ridge, for each row of an average group
+# Real noise is correlated, so a residual is weaker evidence than its dimension suggests.
+_EVIDENCE = 0.87
 _RIDGES = np.logspace(1.5, -6, 16)
-_MOVES = 3
+_MOVES = 2
 _BLOCK_CELLS = 2**20
 _TINY = 1e-14
+
+
+def leading_axes(X: NDArray, n_groups: int) -> Axes:
+    """Return enough of the principal axes of X to tell that many groups apart."""
+    return principal_axes(X, limit=max(400, 10 * n_groups))
 
 
 class Mixture(NamedTuple):
@@ -37,21 +45,25 @@ class Mixture(NamedTuple):
     ridge: float
     dimension: float
 
+    def log_likelihoods(self, X: NDArray) -> Iterator[NDArray]:
+        """Yield a table of rows × groups, up to a constant, for each block of new rows."""
+        for block in gen_batches(len(X), 1 + _BLOCK_CELLS // (X.shape[1] + len(self.groups))):
+            rows = unit_rows(X[block] @ self.projection)
+            costs = [_cost(rows, False, group, self.ridge, self.dimension) for group in self.groups]
+            yield np.hstack(costs) / -2
+
     def predict(self, X: NDArray) -> NDArray:
-        """Return the likeliest group of each row, working through X in blocks."""
-        blocks = gen_batches(len(X), 1 + _BLOCK_CELLS // (X.shape[1] + len(self.groups)))
-        rows = (unit_rows(X[block] @ self.projection) for block in blocks)
-        return np.concatenate([self.assign(block, np.full(len(block), -1)) for block in rows])
-
-    def assign(self, rows: NDArray, labels: NDArray) -> NDArray:
-        """Return the likeliest group of projected unit rows, each left out of its own group."""
-        return _likeliest(rows, labels, self.groups, self.ridge, self.dimension)[:, 0]
+        """Return the likeliest group of each new row."""
+        return np.concatenate([table.argmax(axis=1) for table in self.log_likelihoods(X)])
 
 
-def fit_mixture(X: NDArray, axes: Axes, labels: NDArray) -> tuple[Mixture, NDArray]:
-    """Fit the groups, and return them with labels that have moved to the likeliest.
+def fit_mixture(
+    X: NDArray, axes: Axes, labels: NDArray, movable: NDArray | bool = True
+) -> tuple[Mixture, NDArray]:
+    """Fit the groups, and return them with labels in which `movable` rows joined the likeliest.
 
     The whitening and the ridge are those that best predict each label from all the others.
+    A row labelled -1 starts in no group.
     """
 
     def calibrate(power: float) -> tuple[int, NDArray, Mixture]:
@@ -66,7 +78,8 @@ def fit_mixture(X: NDArray, axes: Axes, labels: NDArray) -> tuple[Mixture, NDArr
 
     _, rows, mixture = max(map(calibrate, (1, JUDGING_POWER)), key=lambda fit: fit[0])
     for _ in range(_MOVES):
-        moved = mixture.assign(rows, labels)
+        likeliest = _likeliest(rows, labels, mixture.groups, mixture.ridge, mixture.dimension)
+        moved = np.where(movable, likeliest[:, 0], labels)
         if np.array_equal(moved, labels) or len(np.unique(moved)) < len(mixture.groups):
             break
         labels, mixture = moved, mixture._replace(groups=_groups(rows, moved))
@@ -75,9 +88,10 @@ def fit_mixture(X: NDArray, axes: Axes, labels: NDArray) -> tuple[Mixture, NDArr
 
 def partition_cost(rows: NDArray, labels: NDArray) -> float:
     """Return the cost of a unit row under the rest of its group, per row and per dimension."""
-    dimension = _effective_dimension(rows, _JUDGING_RIDGE).item()
+    ridge = _NOISE_FLOOR * len(rows) / (labels.max() + 1)
+    dimension = _EVIDENCE * _effective_dimension(rows, ridge).item()
     total = sum(
-        _cost(rows[labels == label], True, group, _JUDGING_RIDGE, dimension).sum()
+        _cost(rows[labels == label], True, group, ridge, dimension).sum()
         for label, group in enumerate(_groups(rows, labels))
     )
     return total / (len(rows) * max(dimension, 1))
@@ -91,7 +105,7 @@ def _groups(rows: NDArray, labels: NDArray) -> list[Group]:
 def _effective_dimension(rows: NDArray, ridges: NDArray | float) -> NDArray:
     """Count, softly, the uncorrelated columns whose energy is not small beside each ridge."""
     energies = np.einsum("ij,ij->j", rows, rows)[:, None]
-    return np.sum(energies / (energies + 0.3 * ridges), axis=0)
+    return np.sum(energies / (energies + 0.2 * ridges), axis=0)
 
 
 def _likeliest(
@@ -101,6 +115,7 @@ def _likeliest(
     ridges: NDArray | float,
     dimensions: NDArray | float,
 ) -> NDArray:
+    """Return the best group for each row and each ridge, with each row left out of its own."""
     costs = [
         _cost(rows, labels[:, None] == label, group, ridges, dimensions)
         for label, group in enumerate(groups)

@@ -18,7 +18,7 @@ from .spectral import consensus, leading_eigenpairs, normalized_cut
 Source: TypeAlias = Callable[[], Sequence[Graph]]
 
 _RANK_STEP = 2 ** (1 / 3)
-_TEMPERATURE = 0.0125  # costs this close are a tie, which a vote settles better than the lowest
+_TEMPERATURE = 0.01  # costs this close are a tie, which a vote settles better than the lowest
 _WORTH_THREADS = 500  # samples; below that the interpreter's lock is held most of the time
 
 
