@@ -228,3 +228,11 @@ def test_frr_with_nothing_to_remove_keeps_the_leading_directions(rng):
 def test_ssc_codes_feed_scikit_learn(affine, X):
     Z = abs(SSC(affine=affine).fit(X).representation_)
     assert check_array(Z + Z.T, accept_sparse="csr", accept_large_sparse=False).nnz < 60 * 20
+
+
+@pytest.mark.parametrize("length", [1e2, 1e5])
+@pytest.mark.parametrize("model", [LRR(), LRSC(), RSI(), LatentLRR(), SSC()], ids=repr)
+def test_one_huge_outlier_leaves_the_others_represented(model, length, X, rng):
+    spoiled = np.vstack([X, length * rng.standard_normal(25)])
+    left = clone(model).fit(spoiled).outlier_scores_[:60]
+    assert np.linalg.norm(left) < 0.4 * np.linalg.norm(X)

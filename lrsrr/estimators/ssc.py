@@ -21,8 +21,8 @@ class SSC(Representation):
     Parameters
     ----------
     noise_penalty : float or "auto", default="auto"
-        λ, the weight of E. "auto" is a multiple of the weight at which the median sample first
-        gets a code.
+        λ, the weight of E. "auto" makes leaving a typical sample uncoded several times dearer
+        than coding it.
     noise : {"frobenius", "l1"}, default="frobenius"
         The sum of squares, for noise in every cell, or of absolute values, for outlying cells.
         "l1" with a large weight gives the noiseless model.

@@ -13,7 +13,7 @@ from .lrr_ladmap import Ladmap
 from .lrsc import ClosedForm, LRSCProblem
 from .reduction import Reduction, Weight, dual_bound, skinny_svd
 from .splitting import Splitting, Term
-from .starts import quadratic_start, row_start
+from .starts import Start, quadratic_start, row_start
 
 
 class RowSplitting(Splitting):
@@ -24,9 +24,8 @@ class RowSplitting(Splitting):
     #: An optimistic guess, to know when the gap is worth a look.
     residual_per_gap = 30.0
 
-    def __init__(self, nuclear: Nuclear, T: Array, noise: ScaledL21) -> None:
+    def __init__(self, nuclear: Nuclear, T: Array, noise: ScaledL21, start: Start) -> None:
         self.nuclear, self.T, self.noise = nuclear, T, noise
-        start = row_start(T, noise)
         nuclear.thresholder.expected = start.rank + 1
         self.begin(1.5 / start.size, Term(nuclear, start.W, start.multiplier * noise.scales))
 
@@ -53,7 +52,8 @@ class _SampleNoise(RowSplitting):
 
     def __init__(self, nuclear: Nuclear, data: Reduction) -> None:
         self.data = data
-        super().__init__(nuclear, data.T, ScaledL21(data.weight, data.s, data.remainder))
+        noise = ScaledL21(data.weight, data.s, data.remainder)
+        super().__init__(nuclear, data.T, noise, row_start(data.T, noise))
 
     def variables(self) -> dict[str, Array]:
         return self.data.solution(self.nuclear.factors)

@@ -51,8 +51,8 @@ def _filter(problem: "LRSCProblem", run: Run) -> Method:
     data = Reduction(problem.X, run.thresholder(), "frobenius", problem.noise_penalty)
     xp, extra = namespace(data.X), {}
     s = to_host(data.s * xp.linalg.vector_norm(data.U, axis=0))  # zero for a zero matrix
-    if problem.form != "direct" and problem.noise_penalty == "auto":
-        data.weight *= 2  # These forms cut at the same singular value with twice the weight.
+    if problem.noise_penalty == "auto":  # so that every form cuts near the same singular value
+        data.weight *= {"direct": 1, "exact": 2, "relaxed": 4}[problem.form]
     weight = data.weight
     if problem.form == "direct":
         z, costs = soft_filter(s**2, weight)

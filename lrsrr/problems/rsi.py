@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from ..arrays import Array, namespace
 from ..backends import Factors
-from ..penalties import Nuclear, ScaledL21
+from ..penalties import L21, Nuclear, ScaledL21, row_norms
 from ..solver import Run
 from .lrr import RowSplitting
 from .reduction import Reduction, Weight
+from .starts import row_start
 from .weights import choose_weight
 
 
@@ -24,7 +27,11 @@ class _Pursuit(RowSplitting):
             choose_weight("l21", data.U, data.s, data.X, 0) if weight == "auto" else weight
         )
         noise = ScaledL21(data.weight, namespace(data.s).ones_like(data.s), data.remainder)
-        super().__init__(nuclear, data.U * data.s, noise)
+        T = data.U * data.s
+        # Only the direction of a long outlier affects D, so its length must not set the scale.
+        longest = 10 * float(np.quantile(row_norms(T), 0.75))
+        tamed = L21(longest).admit(T) if longest > 1e-9 * data.s[0] and data.weight < 1 else T
+        super().__init__(nuclear, T, noise, row_start(tamed, noise))
 
     def variables(self) -> dict[str, Array]:
         data, (U, s, Vt) = self.data, self.nuclear.factors

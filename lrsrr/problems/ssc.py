@@ -48,11 +48,11 @@ class _ActiveSet(Method):
     def _lower(self, numbers: np.ndarray, residual: np.ndarray, sums: np.ndarray) -> float:
         """Return a lower bound on the objective."""
 
-    def _choose(self, reach: np.ndarray, multiple: float) -> float:
-        """A sample gets a nonzero code once the weight is above one over its `reach`."""
+    def _choose(self, sizes: np.ndarray, multiple: float) -> float:
+        """At the automatic weight, leaving the median sample uncoded costs `multiple`."""
         if self.problem.noise_penalty != "auto":
             return float(self.problem.noise_penalty)
-        return multiple / float(np.median(reach[reach > 0])) if reach.any() else 1.0
+        return multiple / float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
 
     def _solve_rows(self, rows: slice) -> tuple:
         codes, numbers = self._code(rows)
@@ -95,11 +95,7 @@ class _Lasso(_ActiveSet):
             "Use LRR, which keeps Z factored, or fewer samples.",
         )
         H = self.X @ self.X.T
-        squares = H.diagonal().copy()
-        np.fill_diagonal(H, 0)
-        automatic = self.problem.noise_penalty == "auto"
-        weight = self._choose(np.maximum(H.max(axis=1), -H.min(axis=1)) if automatic else H, 10.0)
-        np.fill_diagonal(H, squares)
+        weight = self._choose(H.diagonal(), 10.0)
         H *= 2 * weight
         self.heavy = 0.0
         if self.problem.affine:
