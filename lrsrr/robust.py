@@ -19,12 +19,13 @@ def quantile(values: np.ndarray, share: float = 0.5) -> np.ndarray:
 def centre_and_spread(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each column's median, and its standard deviation as the median deviation shows it.
 
-    Where most of a column is one value, the root mean square deviation stands in. The spread is
-    zero only for a constant column.
+    Where most of a column is one value, the size and share of the other values stand in. The
+    spread is zero only for a constant column.
     """
     centre = quantile(X)
     deviation = np.abs(X - centre)
     spread = quantile(deviation) / NORMAL_MAD
-    flat = spread <= 1e-6 * quantile(deviation[:256], 0.9)
-    spread[flat] = np.sqrt(np.nansum(deviation[:, flat] ** 2, axis=0) / len(X))
+    flat = spread <= 1e-14 * np.abs(centre)
+    rare = np.where(deviation[:, flat] > 1e-14 * np.abs(centre[flat]), deviation[:, flat], np.nan)
+    spread[flat] = quantile(rare) * np.sqrt(np.mean(rare == rare, axis=0))
     return centre, spread

@@ -10,11 +10,12 @@ from ..threads import even_slices, thread_map
 from .cleaner import Cleaner
 from .learning import CUTOFF, gaussian, noise_unit
 
-_FOLDS = 5
+_FOLDS, _FEW_ROWS = 5, 400  # Twice the folds where every row held out is missed.
 _MOST_ROUNDS = 15
 _COMPONENTS = 128
 _IMAGE_RANKS = 2, 5, 12, 36  # An occlusion must be found before there are components to fit it.
 _CELLS_PER_TASK = 2**18
+_MOVED = 1.0  # the mean squared change of a cell, in noise units, at which the rounds may end
 _STEADY = 0.85  # the share of the noise that a round must leave for the rounds to end
 
 
@@ -27,8 +28,6 @@ class CrossFit:
     ----------
     cutoffs : ndarray of shape (d,)
         Those used in learning.
-    widest, loosest : ndarray of shape (d,)
-        Cutoffs well beyond the sample's largest residual, and well beyond its range.
     cleaned : ndarray of shape (n, d)
         The sample after the last round.
     """
@@ -41,33 +40,51 @@ class CrossFit:
         svd: Thresholder,
         image_shape: tuple[int, ...] | None = None,
     ) -> None:
-        self.X, self.svd, self.image_shape = (X := sample.X), svd, image_shape
+        X = sample.X
+        self.sample, self.X, self.svd, self.image_shape = sample, X, svd, image_shape
         self.cutoffs = np.full(X.shape[1], CUTOFF)
         residual = X - low_rank
-        next_unit = noise_unit(residual, sample)
-        self.cleaned = np.where(np.abs(residual) < 2 * CUTOFF * next_unit, X, low_rank)
+        self._next_unit = unit = noise_unit(residual, sample)
+        self.cleaned = np.where(np.abs(residual) < 2 * CUTOFF * unit, X, low_rank)
         if image_shape:  # The low-rank part may have followed a solid patch that is now missing.
             self.cleaned = np.where(np.isnan(X), sample.centre, self.cleaned)
         # Folds interleave along a direction in the data, so the order of the rows is immaterial.
-        direction = np.random.default_rng(0).standard_normal(X.shape[1]) / next_unit
+        direction = np.random.default_rng(0).standard_normal(X.shape[1]) / unit
         order = np.argsort(self.cleaned @ direction, kind="stable")
-        self.folds = [order[start::_FOLDS] for start in range(min(_FOLDS, len(X)))]
+        count = min(_FOLDS * (2 if len(X) < _FEW_ROWS else 1), len(X))
+        self.folds = [order[start::count] for start in range(count)]
 
-        ranks = [*(_IMAGE_RANKS if image_shape else ()), max(_COMPONENTS, 2 * rank)]
-        for number in range(_MOST_ROUNDS):
-            self.unit, before = next_unit, self.cleaned
-            self._fit_folds(ranks[min(number, len(ranks) - 1)])
-            self.cleaned, residual = self._clean(self.cutoffs, np.arange(len(X)))
-            next_unit = noise_unit(residual, sample)
-            before -= self.cleaned
-            moved = np.sqrt(np.einsum("ij,ij->j", before, before) @ next_unit**-2 / X.size)
-            steady = np.median(next_unit / self.unit) > _STEADY and moved < 1
-            if steady and number >= len(ranks) - 1:
+        self.rank = max(_COMPONENTS, 2 * rank)
+        for small_rank in _IMAGE_RANKS if image_shape else ():
+            self._round(small_rank)
+        for _ in range(_MOST_ROUNDS):
+            if self._round(self.rank):
                 break
-        self.widest, self.loosest = (
+
+    def relearn(self, cutoffs: np.ndarray) -> None:
+        """Move to other cutoffs. The model regains the variation that stricter ones removed."""
+        limits = cutoffs * self.unit
+        for _ in range(_MOST_ROUNDS):
+            self.cutoffs = limits / self._next_unit
+            if self._round(self.rank):
+                break
+
+    def _round(self, rank: int) -> bool:
+        """Refit and clean once. Tell whether the noise and the cleaned rows have settled."""
+        self.unit, before = self._next_unit, self.cleaned
+        self._fit_folds(rank)
+        self.cleaned, self._residual = self._clean(self.cutoffs, np.arange(len(self.X)))
+        self._next_unit = noise_unit(self._residual, self.sample)
+        before -= self.cleaned
+        moved = np.einsum("ij,ij->j", before, before) @ self._next_unit**-2 / before.size
+        return bool(np.median(self._next_unit / self.unit) > _STEADY and moved < _MOVED)
+
+    def wide_cutoffs(self) -> list[np.ndarray]:
+        """Return cutoffs well beyond the sample's largest residual, and well beyond its range."""
+        return [
             np.maximum(CUTOFF, 4 * np.fmax.reduce(np.abs(sizes), axis=0, initial=0) / self.unit)
-            for sizes in (residual, X - sample.centre)
-        )
+            for sizes in (self._residual, self.X - self.sample.centre)
+        ]
 
     def _fit_folds(self, rank: int) -> None:
         """Model all the rows, and from that, by one step of subspace iteration, each complement."""
@@ -122,6 +139,6 @@ class CrossFit:
             return self.cleaned[rows]
         return self._clean(cutoffs, rows)[0]
 
-    def cleaner(self, cutoffs: np.ndarray) -> Cleaner:
+    def cleaner(self) -> Cleaner:
         """Return the model of all the rows."""
-        return gaussian(self.centre, self.unit, self.factors, cutoffs, self.image_shape)
+        return gaussian(self.centre, self.unit, self.factors, self.cutoffs, self.image_shape)

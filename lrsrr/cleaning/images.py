@@ -1,5 +1,8 @@
 """What rows being images adds: wrong cells come in patches."""
 
+import operator
+from collections.abc import Iterable
+
 import numpy as np
 
 from ..arrays import Array, like, namespace
@@ -9,8 +12,9 @@ from ..kernels import maximum
 _WINDOW = 1 / 20  # the pooling window's standard deviation, as a share of the image's side
 _SURPRISE_CAP = 12.0
 _PATCH_LIMIT = 3.6  # mean squared scaled residual at which a neighbourhood is occluded
-_PATCH_CONTRAST = 1.5  # ... and the factor by which it must exceed the image's own mean
+_PATCH_CONTRAST = 2.2  # ... and the factor by which it must exceed the image's own mean
 _SOLID_SIDE = 1 / 8  # the smallest solid patch, as a share of the image's side
+_SHARP = 2.0  # the jump at its edge, over the usual one between neighbours
 
 
 class Patches:
@@ -33,7 +37,7 @@ class Patches:
 
 
 def without_solid_patches(X: Array, image_shape: tuple[int, ...]) -> Array:
-    """Return X with NaN in every region of exactly one colour: a mask, a box or a burnt-out area.
+    """Return X with NaN in the sharp-edged regions of exactly one colour: masks and boxes.
 
     A subspace fits such regions too easily for their residuals to give them away.
     """
@@ -42,18 +46,23 @@ def without_solid_patches(X: Array, image_shape: tuple[int, ...]) -> Array:
     if tall > height or wide > width:
         return X
     images = xp.reshape(X, (X.shape[0], height, width, -1))
-    across, down = (
-        xp.astype(xp.any(changed, axis=-1), X.dtype)
-        for changed in (
-            images[:, :, 1:, :] != images[:, :, :-1, :],
-            images[:, 1:, :, :] != images[:, :-1, :, :],
-        )
-    )
+    jumps = [xp.sum(xp.abs(xp.diff(images, axis=axis)), axis=-1) for axis in (1, 2)]
+    down, across = (xp.astype(jump != 0, X.dtype) for jump in jumps)
     rows, columns = like(_windows(height, tall), X), like(_windows(width, wide), X)
     changes = rows @ across @ like(_windows(width - 1, wide - 1), X).T
     changes += like(_windows(height - 1, tall - 1), X) @ down @ columns.T
-    covered = rows.T @ xp.astype(changes == 0, X.dtype) @ columns
-    return xp.reshape(xp.where(covered[..., None] > 0, xp.nan, images), X.shape)
+    solid = rows.T @ xp.astype(changes == 0, X.dtype) @ columns > 0
+
+    def total(arrays: Iterable[Array]) -> Array:
+        return sum(xp.sum(array, axis=(1, 2)) for array in arrays)
+
+    # An image fades into a shadow or a burnt-out area, but it jumps at an occluder's edge.
+    jumps = [maximum(jump, 0.0) for jump in jumps]
+    edges = [xp.abs(xp.diff(xp.astype(solid, X.dtype), axis=axis)) for axis in (1, 2)]
+    at_edge = total(map(operator.mul, jumps, edges))
+    usual = (total(jumps) - at_edge) / (2 * total([xp.astype(~solid, X.dtype)]) + 1)
+    solid &= (at_edge > _SHARP * usual * total(edges))[:, None, None]
+    return xp.reshape(xp.where(solid[..., None], xp.nan, images), X.shape)
 
 
 def _windows(side: int, length: int) -> np.ndarray:

@@ -98,10 +98,11 @@ class LRSModel(CleaningModel):
         rank = int(self.result_.history["rank"][-1])
         folds = CrossFit(sample, low_rank, rank, self._thresholder(), image_shape)
         cutoffs = refit.choose_cutoffs(folds)
-        self.cleaner_ = replace(folds.cleaner(cutoffs), hides_solid_patches=hide)
+        if not np.array_equal(cutoffs, folds.cutoffs):
+            folds.relearn(cutoffs)
+        self.cleaner_ = replace(folds.cleaner(), hides_solid_patches=hide)
         if self.refit:
-            cleaned = folds.clean(cutoffs, np.arange(len(sample.X)))
-            found = refit.fit(X, weights, self.cleaner_, cleaned)
+            found = refit.fit(X, weights, self.cleaner_, folds.cleaned)
             coef, intercept, self.refit_ridge_ = found.coef, found.intercept, found.strength
         self._keep_linear_map(coef, intercept, X)
 

@@ -6,6 +6,7 @@ from scipy.linalg import cho_factor, cho_solve
 from ..arrays import Array, namespace
 from ..cleaning import Cleaner, CrossFit
 from ..ridge import RidgeFit, RidgePath, influence
+from ..robust import NORMAL_MAD, quantile
 from ..rows import Block, split_rows
 from ..rows.sampling import Sample
 
@@ -54,9 +55,12 @@ class Refit:
     def _validate(self, cleaned: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the leave-one-out error and residuals of a ridge on the validation rows."""
         residual = self._on_sample(cleaned, self.checked)[0].held_out
+        # One wrong response must not decide anything.
+        bound = 3 * quantile(np.abs(residual)) / NORMAL_MAD
+        tame = np.clip(residual, -bound, bound)
         spread = 1.0 if self.tie else self.Y[self.sample.indices].std(axis=0) + 1e-150
-        size = np.abs(residual / spread) ** (2 if self.loss == "squared" else 1)
-        return float(self.sample.weights[self.checked] @ size.sum(axis=1)), residual
+        size = ((residual if self.loss == "squared" else tame) / spread) ** 2
+        return float(self.sample.weights[self.checked] @ size.sum(axis=1)), tame
 
     def can_spare(self, masked: Sample) -> bool:
         """Tell whether the cells that `masked` leaves out are few, or useless for prediction."""
@@ -71,14 +75,14 @@ class Refit:
 
         Only the responses can tell a rare true value from a wrong one.
         """
-        rows = self.checked
+        rows, (widest, loosest) = self.checked, folds.wide_cutoffs()
         if len(rows) < 5:
-            return np.maximum(folds.widest, folds.loosest)
+            return np.maximum(widest, loosest)
         learned, residual = self._validate(folds.cleaned[rows])
         telling = _telling_columns(np.nan_to_num(folds.X[rows] - folds.cleaned[rows]), residual)
         steps = _IMAGE_RELAXATIONS if folds.image_shape else _RELAXATIONS
-        choices = [np.where(telling, folds.widest, step * folds.cutoffs) for step in steps]
-        for wider in folds.widest, folds.loosest:
+        choices = [np.where(telling, widest, step * folds.cutoffs) for step in steps]
+        for wider in widest, loosest:
             choices.append(np.maximum(wider, choices[-1]))
         errors: list[float] = []
         for cutoffs in choices:

@@ -26,6 +26,7 @@ Column: TypeAlias = Annotated[Any, "column"]
 
 _SUBSCRIPTS = {Out: "[i, j]", Cell: "[i, j]", Row: "[i]", Column: "[j]", float: ""}
 _CELLS_PER_THREAD = 2**20  # Below this, starting a thread costs more than it saves.
+_CORES = os.cpu_count() or 1
 
 # Numba cannot vectorise a loop over a variable number of arrays, so each formula gets its own.
 _LOOP = """
@@ -63,8 +64,8 @@ class Kernel:
         if not numpy:
             on_gpu = is_torch_array(first) and first.is_cuda
             return (self._torch_pass if on_gpu else self._array_pass)(*values)
-        count = min(first.size // _CELLS_PER_THREAD, os.cpu_count() or 1) if first.size >> 21 else 1
-        if count == 1:
+        count = min(first.size // _CELLS_PER_THREAD, _CORES)
+        if count < 2:
             return self._numba_pass(values)
         parts = thread_map(
             lambda rows: self._numba_pass(self._cut(values, rows)), even_slices(len(first), count)

@@ -6,9 +6,11 @@ from .scalar import clip, maximum
 
 @fused(n_sums=1, by_row=True)
 def data_pull(U: Out, L: Out, X: Cell, threshold: float, rescale: float) -> tuple:
-    """Like `split_errors`, but L becomes the step from L to its target, X − E + U − L.
+    """Take the E step and the multiplier step of X = L + E together, without storing E.
 
-    Working in steps keeps float32 accurate when the dictionary is ill-conditioned.
+    U is the multiplier over the penalty, and `rescale` is the old penalty over the new one. L
+    becomes the step to its target, X − E + U − L; working in steps keeps float32 accurate. A NaN
+    in X leaves that cell of E free. Sums the squared residual X − L − E.
     """
     old = rescale * U
     new = clip(X - L + old, threshold)

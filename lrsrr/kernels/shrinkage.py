@@ -1,7 +1,7 @@
 """The l1 steps that several models share."""
 
 from .fusing import Cell, Out, fused
-from .scalar import clip, maximum, soft, where
+from .scalar import maximum, soft, where
 
 
 @fused(n_sums=1)
@@ -23,20 +23,6 @@ def ascend(multiplier: Out, left: Cell, right: Cell, penalty: float) -> tuple:
     """Update the multiplier of the constraint left = right. Sums the squared residual."""
     residual = left - right
     return multiplier + penalty * residual, residual * residual
-
-
-@fused(n_sums=1)
-def split_errors(U: Out, L: Out, X: Cell, threshold: float, rescale: float) -> tuple:
-    """Take the E step and the multiplier step of X = L + E together, without storing E.
-
-    U is the multiplier over the penalty, and `rescale` is the old penalty over the new one.
-    L becomes X − E + U, the target of the next low-rank step. A NaN in X leaves that cell of E
-    free. Sums the squared residual X − L − E.
-    """
-    old = rescale * U
-    new = clip(X - L + old, threshold)
-    residual = new - old
-    return new, L + new + residual, residual * residual
 
 
 @fused(n_sums=1, by_row=True)

@@ -100,8 +100,8 @@ def _require_room(client: Client, n_bytes: int) -> None:
         raise RuntimeError("The Dask cluster has no workers.")
     if all(limits) and (needed := _WORKING_COPIES * n_bytes / _USABLE_MEMORY) > sum(limits):
         raise MemoryError(
-            f"This fit needs about {needed / 2**30:.1f} GiB across the workers, whose limits add up "
-            f"to {sum(limits) / 2**30:.1f} GiB. Add workers, or pass float32."
+            f"This fit needs about {needed / 2**30:.1f} GiB across the workers, whose limits add "
+            f"up to {sum(limits) / 2**30:.1f} GiB. Add workers, or pass float32."
         )
 
 

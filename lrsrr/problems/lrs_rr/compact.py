@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _GROWTH = 1.17
 _COPY_PENALTY = 0.1  # on the copies of A and Z, relative to the data's pull on a typical atom
-_TARGET_PULL = 10.0  # the most that the responses pull on Z A, relative to the data
+_TARGET_PULL = 300.0  # the most that the responses pull on Z A, relative to the data
 
 
 class Compact(Method):
@@ -91,8 +91,12 @@ class Compact(Method):
         V, s = V[:, alive], np.sqrt(squares[alive])
         gram = (V * s).T @ (self.H - self.n * np.outer(mean, mean)) @ (V * s)
         floor = np.finfo(self.rows.dtype).eps * np.trace(self.H) * squares[-1]
-        gram[np.diag_indices_from(gram)] += max(self.problem.ridge, floor)
-        self.T = self.A.T @ ((V / s) @ np.linalg.solve(gram, (V * s).T @ cross))
+        ridge = max(self.problem.ridge, floor)
+        inverse = np.linalg.inv(gram + ridge * np.eye(len(gram)))
+        coef = inverse @ ((V * s).T @ cross)
+        self.T = self.A.T @ ((V / s) @ coef)
+        coef = coef * self.W
+        self.shrinkage = ridge * np.vdot(coef, inverse @ coef) / (np.vdot(coef, coef) or 1.0)
         self.b = -mean @ self.A @ self.T
 
     @borrowed_cores()  # BLAS threads woken by the small algebra would spin against the blocks'.
@@ -108,8 +112,7 @@ class Compact(Method):
 
         # The weight of the responses rises with the penalty, or T could never leave its start.
         Tw, B = self.T * self.W, A @ self.T
-        strengths, P = np.linalg.eigh(Tw.T @ Tw)
-        allowed = _TARGET_PULL / max(strengths[-1], 1e-300)
+        allowed = _TARGET_PULL / max(np.linalg.eigvalsh(Tw.T @ Tw)[-1], 1e-300)
         kappa, weights = min(problem.target_weight / mu, allowed), self.W**2
         gains = np.zeros_like(self.H)
         curvature = A @ A.T + kappa * (B * weights) @ B.T + 2 * self.nu_Z * np.eye(len(A))
@@ -121,26 +124,36 @@ class Compact(Method):
             *(thresholds, rescale, float(self.nu_Z)),
         )
 
-        MA = A + rescale * self.UA
-        A_copy = self.shrink_A(MA, 1 / (self.nu_A * mu)).product()
-        self.UA = MA - A_copy
-        Zmisfit -= Zstep @ B
-        pull = ZG - Zstep @ A + kappa * (Zmisfit * self.W) @ Tw.T
-        pull += self.nu_A * (A_copy - self.UA - A)
-        # (ZᵀZ + ν) ΔA + κ ZᵀZ ΔA T W² Tᵀ = pull is diagonal in the two eigenbases.
-        h, Q = np.linalg.eigh(self.H)
-        h, TP = np.maximum(h, 0)[:, None], Tw @ P
-        plain = Q.T @ pull / (h + self.nu_A)
-        damping = kappa * h / (h + self.nu_A + kappa * h * strengths)
-        step = plain - (plain @ TP * damping) @ TP.T
-        self.A = A + Q @ step
-        self._regress(Zmisfit + self.H @ B + np.outer(self.H[0] / self.constant, self.b))
+        ZY = Zmisfit + (self.H - Zstep) @ B + np.outer(self.H[0] / self.constant, self.b)
+        self._regress(ZY)
+        step = self._step_atoms(ZG - Zstep @ A, ZY, kappa, rescale)
+        self.A = A + step
+        self._regress(ZY)
 
-        moved = np.sum(h * step**2) + np.sum(steps * (A @ A.T))
+        moved = np.vdot(step, self.H @ step) + np.sum(steps * (A @ A.T))
         ramping = kappa < problem.target_weight / mu
         return Residuals(
             np.sqrt(infeasible) / self.norm, max(np.sqrt(abs(moved)) / self.norm, float(ramping))
         )
+
+    def _step_atoms(
+        self, pull: np.ndarray, ZY: np.ndarray, kappa: float, rescale: float
+    ) -> np.ndarray:
+        """Update A's nuclear copy, and return A's step, given the data's pull on it."""
+        A, Tw = self.A, self.T * self.W
+        M = A + rescale * self.UA
+        copy = self.shrink_A(M, 1 / (self.nu_A * self.mu)).product()
+        self.UA = M - copy
+        misfit = ZY - self.H @ (A @ self.T) - np.outer(self.H[0] / self.constant, self.b)
+        pull = pull + kappa * (misfit * self.W) @ Tw.T + self.nu_A * (copy - self.UA - A)
+        # T follows A, so the responses resist a step only as far as the ridge binds.
+        kappa *= min(3 * self.shrinkage, 1.0)
+        # (ZᵀZ + ν) ΔA + κ ZᵀZ ΔA T W² Tᵀ = pull is diagonal in the two eigenbases.
+        (h, Q), (strengths, P) = np.linalg.eigh(self.H), np.linalg.eigh(Tw.T @ Tw)
+        h, TP = np.maximum(h, 0)[:, None], Tw @ P
+        plain = Q.T @ pull / (h + self.nu_A)
+        damping = kappa * h / (h + self.nu_A + kappa * h * strengths)
+        return Q @ (plain - (plain @ TP * damping) @ TP.T)
 
     def _feasible(self) -> tuple[Array, np.ndarray, np.ndarray]:
         """Return Z, and the shift of it and the A that make it nonnegative at the same product."""
