@@ -1,0 +1,47 @@
+"""The device path, on a library whose arrays refuse to become NumPy's implicitly."""
+
+import array_api_strict as xp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from lrsrr import LRSRegressor, Solver
+from lrsrr.arrays import to_host
+from lrsrr.datasets import add_occlusions, add_spikes, drop_cells, make_subspaces
+from lrsrr.rows import local, sampling
+
+DEVICE = xp.Device("device1")
+DATA = make_subspaces(300, 64, n_subspaces=2, rank=2, n_targets=2, noise=0.01, random_state=0)
+X = drop_cells(add_spikes(DATA.X, random_state=0), 0.02, random_state=1)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("options", [{}, {"image_shape": (8, 8)}, {"loss": "tukey", "ridge": 1.0}])
+def test_the_regressor_stays_on_the_device_and_matches_numpy(dtype, options, monkeypatch):
+    monkeypatch.setattr(sampling, "_SAMPLE_ROWS", 150)
+    monkeypatch.setattr(sampling, "_SAMPLE_CELLS", 1)
+    host = (
+        add_occlusions(DATA.X, (8, 8), 3, random_state=0) if "image_shape" in options else X
+    ).astype(dtype)
+    there = xp.asarray(host, device=DEVICE)
+    model = LRSRegressor(**options).fit(there, xp.asarray(DATA.y, device=DEVICE))
+    reference = LRSRegressor(**options).fit(host, DATA.y)
+    for array in model.coef_, model.low_rank_, model.sparse_, model.transform(there):
+        assert (array.device, array.dtype) == (DEVICE, there.dtype)
+    tol = 1e-2 if dtype is np.float32 else 1e-3
+    assert_allclose(to_host(model.predict(there)), reference.predict(host), atol=tol)
+    assert_allclose(model.predict(host), reference.predict(host), atol=tol)
+    assert to_host(model.outlier_score(there)).shape == (300,)
+
+
+def test_a_sweep_waits_for_the_device_once(monkeypatch):
+    transfers, marks = [], []
+    monkeypatch.setattr(local, "to_host", lambda array: transfers.append(0) or to_host(array))
+    solver = Solver(callback=lambda _: marks.append(len(transfers)))
+    LRSRegressor(solver=solver).fit(xp.asarray(X, device=DEVICE), DATA.y)
+    assert set(np.diff(marks[:-1])) == {1}
+
+
+def test_ladmap_says_that_it_needs_numpy():
+    with pytest.raises(ValueError, match="NumPy"):
+        LRSRegressor(solver=Solver(method="ladmap")).fit(xp.asarray(X, device=DEVICE), DATA.y)

@@ -1,0 +1,91 @@
+"""Dask arrays, on real worker processes on loopback."""
+
+import gc
+import os
+import signal
+import time
+
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+
+from lrsrr import LRSRegressor, RobustPCA, Solver
+from lrsrr.datasets import add_spikes, drop_cells, make_subspaces
+from lrsrr.rows import cluster
+
+DATA = make_subspaces(1200, 40, n_subspaces=2, rank=2, n_targets=2, noise=0.01, random_state=0)
+X = drop_cells(add_spikes(DATA.X, random_state=0), 0.02, random_state=1)
+ESTIMATORS = [LRSRegressor, RobustPCA]
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "1GiB"}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers,
+        Client(workers, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def chunked(client):
+    client.wait_for_workers(2, timeout=60)
+    with client.as_current():
+        yield da.from_array(X, chunks=((500, 0, 1, 300, 399), (25, 15)))
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_the_fit_matches_the_one_in_memory(estimator, chunked):
+    model = estimator(random_state=0).fit(chunked, da.from_array(DATA.y))
+    local = estimator(random_state=0).fit(X, DATA.y)
+    assert isinstance(model.sparse_, da.Array)
+    assert_allclose(model.low_rank_.compute(), local.low_rank_, atol=2e-3)
+    assert_allclose(model.transform(chunked).compute(), local.transform(X), atol=2e-3)
+    if estimator is LRSRegressor:
+        assert_allclose(model.predict(chunked).compute(), local.predict(X), atol=1e-6)
+        assert_array_equal(model.flag_cells(chunked).compute(), local.flag_cells(X))
+        assert_allclose(model.outlier_score(chunked).compute(), local.outlier_score(X), rtol=1e-4)
+
+
+def test_the_graph_does_not_grow_and_the_state_is_freed(client, chunked):
+    sizes = []
+
+    def count(_):
+        sizes.append(client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks))
+
+    LRSRegressor(solver=Solver(callback=count)).fit(chunked, DATA.y)
+    assert len(sizes) > 10
+    assert len(set(sizes)) == 1
+    gc.collect()
+    for _ in range(100):
+        if not any((held := client.run(lambda: len(cluster._held))).values()):
+            break
+        time.sleep(0.1)
+    assert not any(held.values())
+
+
+def test_a_job_beyond_the_workers_limits_is_refused(chunked):
+    with pytest.raises(MemoryError, match="Add workers"):
+        cluster.ClusterRows(da.zeros((10**8, 100)), {})
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_losing_a_worker_is_a_clear_error(estimator, client, chunked):
+    def kill(iteration):
+        if iteration.number == 3:
+            holders = client.run(lambda: os.getpid() if cluster._held else 0).values()
+            for pid in filter(None, holders):
+                os.kill(pid, signal.SIGKILL)
+            time.sleep(0.3)
+
+    with pytest.raises(cluster.WorkerLostError, match="Fit again"):
+        estimator(solver=Solver(callback=kill)).fit(chunked, DATA.y)
+
+
+def test_with_no_client_the_array_is_fitted_in_memory():
+    model = LRSRegressor().fit(da.from_array(X, chunks=400), DATA.y)
+    assert isinstance(model.sparse_, np.ndarray)
+    assert model.score(da.from_array(X, chunks=400), DATA.y) > 0.999

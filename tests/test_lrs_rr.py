@@ -1,0 +1,134 @@
+"""Eq. 4 as a bare problem, by both methods."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
+
+from lrsrr import Solver
+from lrsrr.backends import Full
+from lrsrr.datasets import add_spikes, drop_cells, make_two_planes
+from lrsrr.metrics import relative_error
+from lrsrr.problems import LRSRegressionProblem
+
+BACKENDS = ["auto", "full", "arpack", "randomized", "gram", "subspace"]
+
+
+def planted(n=60, d=50, seed=0, **weights):
+    rng = np.random.default_rng(seed)
+    clean = rng.standard_normal((n, 4)) @ rng.standard_normal((4, d)) / 2
+    X, Y = add_spikes(clean, random_state=rng), clean @ rng.standard_normal((d, 2)) / d**0.5
+    weights = {"noise_penalty": 0.15, "code_penalty": 1e-3, "ridge": 0.1, "n_atoms": 5} | weights
+    return LRSRegressionProblem(X, Y, **weights), clean
+
+
+def product(result):
+    return result.variables["codes"] @ result.variables["dictionary"]
+
+
+def eq4(problem, found):
+    Z, A, T, W = found["codes"], found["dictionary"], found["coef"].T, problem.W
+    misfit = (problem.Y - Z @ A @ T - found["intercept"]) * W
+    return (
+        problem.target_weight / 2 * (np.sum(misfit**2) + problem.ridge * np.sum((T * W) ** 2))
+        + np.linalg.norm(A, "nuc")
+        + np.linalg.norm(Z, "nuc")
+        + problem.code_penalty * Z.sum()
+        + problem.noise_penalty * np.nansum(np.abs(problem.X - Z @ A))
+    )
+
+
+@pytest.mark.parametrize("svd", BACKENDS)
+def test_the_compact_method_recovers_a_planted_matrix(svd):
+    problem, clean = planted()
+    result = Solver(svd=svd).solve(problem)
+    assert relative_error(clean, product(result)) < 1e-4
+    assert_allclose(product(result) + result.variables["sparse"], problem.X, atol=1e-9)
+
+
+@settings(max_examples=10)
+@given(n=st.integers(60, 150), d=st.integers(60, 150), seed=st.integers(0, 999))
+def test_recovery_holds_for_any_shape_with_missing_cells(n, d, seed):
+    problem, clean = planted(n, d, seed)
+    result = Solver().solve(replace(problem, X=drop_cells(problem.X, 0.1, random_state=seed + 1)))
+    assert relative_error(clean, product(result)) < 1e-3
+    assert result.variables["codes"].min() >= 0
+
+
+@pytest.mark.parametrize("method", ["auto", "ladmap"])
+def test_the_result_reports_eq4_and_its_map_is_the_ridge_of_eq8(method):
+    problem, _ = planted(output_weights=np.array([3.0, 0.5]), target_weight=0.2)
+    result = Solver(method=method).solve(problem)
+    assert result.objective == pytest.approx(eq4(problem, result.variables), rel=1e-6)
+    assert result.variables["codes"].min() >= 0
+    ridge = Ridge(problem.ridge).fit(product(result), problem.Y)
+    assert_allclose(result.variables["coef"], ridge.coef_, atol=1e-6)
+    assert_allclose(result.variables["intercept"], ridge.intercept_, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [
+        {"noise_penalty": 0.05},
+        {"noise_penalty": 0.15, "code_penalty": 0.1},
+        {"noise_penalty": 2.0, "n_atoms": 51},
+    ],
+)
+def test_the_compact_objective_is_no_higher_than_ladmaps(weights):
+    problem, _ = planted(**weights)
+    assert Solver().solve(problem).objective <= Solver(method="ladmap").solve(problem).objective
+
+
+@pytest.mark.parametrize("svd", BACKENDS[2:])
+def test_ladmap_takes_the_same_steps_on_every_backend(svd):
+    problem, _ = planted(30, 24)
+    stop = {"method": "ladmap", "callback": lambda iteration: iteration.number == 25}
+    result, exact = (Solver(svd=name, **stop).solve(problem) for name in (svd, "full"))
+    assert result.variables["codes"].shape == (30, 30)
+    assert relative_error(product(exact), product(result)) < 1e-3
+
+
+def test_responses_reveal_errors_in_a_full_rank_matrix():
+    data = make_two_planes(200, random_state=0)
+    problem = LRSRegressionProblem(data.X, data.y, 1.0, 1e-3, target_weight=1e3, n_atoms=4)
+    errors = [
+        relative_error(data.coef, Solver().solve(case).variables["coef"])
+        for case in (problem, replace(problem, target_weight=0.0))
+    ]
+    assert errors[0] < 1e-3 < 0.05 < errors[1]
+
+
+def test_an_output_weight_of_zero_removes_that_target():
+    problem, _ = planted(target_weight=50.0, output_weights=np.array([1.0, 0.0]))
+    noisy = problem.Y + [0, 1] * np.random.default_rng(0).standard_normal(problem.Y.shape)
+    both = [product(Solver().solve(case)) for case in (problem, replace(problem, Y=noisy))]
+    assert_allclose(*both, atol=1e-8)
+
+
+@pytest.mark.parametrize("method", ["auto", "ladmap"])
+def test_a_warm_start_resumes_near_the_solution(method):
+    problem, _ = planted()
+    solver = Solver(method=method)
+    cold = solver.solve(problem)
+    warm = solver.solve(replace(problem, noise_penalty=0.16), warm_start=cold)
+    assert warm.history["primal"][0] < cold.history["primal"][0]
+    assert warm.objective < 1.1 * cold.objective
+
+
+@pytest.mark.parametrize("method", ["auto", "ladmap"])
+def test_every_decomposition_goes_through_the_users_backend(method):
+    class Counting:
+        calls = 0
+
+        def decompose(self, matrix, request):
+            self.calls += 1
+            return Full().decompose(matrix, request)
+
+    backend = Counting()
+    result = Solver(svd=backend, method=method).solve(planted(30, 24)[0])
+    assert backend.calls > 2 * result.n_iter
+    assert set(result.history["backend"]) == {"Counting"}

@@ -1,0 +1,91 @@
+"""Blocks of rows, the threads under them, and the sample drawn from them."""
+
+import threading
+
+import array_api_strict
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from lrsrr.arrays import to_host
+from lrsrr.robust import centre_and_spread, quantile
+from lrsrr.rows import local, split_rows
+from lrsrr.rows.sampling import sample_rows
+from lrsrr.threads import thread_map
+
+
+def remember(block, matrix):
+    block.product = block.X @ matrix
+    return block.product.T @ block.Y, block.X.T @ block.X
+
+
+def recall(block):
+    return block.product
+
+
+@pytest.mark.parametrize("convert", [np.asarray, array_api_strict.asarray])
+@pytest.mark.parametrize("n", [1, 255, 1500])
+def test_sums_and_state_do_not_depend_on_the_blocks(n, convert, rng, monkeypatch):
+    monkeypatch.setattr(local, "_BLOCK_CELLS", 64)
+    monkeypatch.setattr(local, "_DEVICE_BLOCK_CELLS", 64)
+    X, Y, matrix = rng.random((n, 6)), rng.random((n, 2)), rng.random((6, 3))
+    rows = split_rows(convert(X), Y=Y)
+    with threadpool_limits(2):
+        cross, gram = rows.sum(remember, matrix)
+        product = to_host(rows.collect(recall))
+    assert_allclose(cross, (X @ matrix).T @ Y)
+    assert_allclose(gram, X.T @ X)
+    assert_allclose(product, X @ matrix)
+
+
+def test_items_run_side_by_side_and_blas_is_restored():
+    meeting = threading.Barrier(2, timeout=30)
+    with threadpool_limits(2):
+        before = threadpool_info()
+        assert sorted(thread_map(lambda _: meeting.wait(), "ab")) == [0, 1]
+        assert threadpool_info() == before
+
+
+def test_an_interrupt_stops_the_remaining_items():
+    started = []
+
+    def work(item):
+        started.append(item)
+        raise KeyboardInterrupt
+
+    with threadpool_limits(2):
+        before = threadpool_info()
+        with pytest.raises(KeyboardInterrupt):
+            thread_map(work, range(100))
+        assert threadpool_info() == before
+    assert len(started) <= 2
+
+
+def test_copies_of_a_row_merge_into_its_weight(rng):
+    X = rng.random((8, 3))
+    sample = sample_rows(X[[0, 1, 2, 3, 4, 5, 0, 0, 7]], weights=np.r_[np.ones(8), 0])
+    assert_array_equal(sample.X, X[:6])
+    assert sample.weights.tolist() == [3, 1, 1, 1, 1, 1]
+
+
+def test_categorical_rows_stay_apart():
+    assert len(sample_rows(np.eye(3)[np.arange(30) % 3]).X) == 30
+
+
+@given(seed=st.integers(0, 999), n=st.integers(2, 30), share=st.floats(0, 1))
+def test_quantile_matches_numpy(seed, n, share):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, 5))
+    X[1:][rng.random((n - 1, 5)) < 0.4] = np.nan
+    assert_allclose(quantile(X, share), np.nanquantile(X, share, axis=0), atol=1e-12)
+
+
+def test_spread_ignores_gross_errors_and_is_zero_only_for_a_constant(rng):
+    X = np.c_[rng.normal(5, 2, 4000), rng.random(4000) < 0.04, np.ones(4000)]
+    X[:40, 0] = 1e9
+    centre, spread = centre_and_spread(X)
+    assert_allclose(centre, [5, 0, 1], atol=0.1)
+    assert_allclose(spread, [2, 0.2, 0], rtol=0.1)
