@@ -19,9 +19,7 @@ def test_subspaces_have_the_ranks_asked_for(n_subspaces, rank, span, n_targets):
         41, 12, n_subspaces=n_subspaces, rank=rank, span=span, n_targets=n_targets, random_state=0
     )
     assert matrix_rank(data.X) == min(span, n_subspaces * rank)
-    assert [matrix_rank(data.X[data.labels == k]) for k in range(n_subspaces)] == [
-        rank
-    ] * n_subspaces
+    assert {matrix_rank(data.X[data.labels == k]) for k in range(n_subspaces)} == {rank}
     assert data.y.shape == ((41,) if n_targets == 1 else (41, n_targets))
     assert_allclose(data.y, data.X @ data.coef.T + data.intercept)
 
@@ -35,7 +33,7 @@ def test_two_planes_corrupt_one_coordinate_of_the_marked_rows():
     data = datasets.make_two_planes(random_state=0)
     x, y, z = data.clean.T
     assert_allclose(z, x + (-1) ** data.labels * y)
-    assert_array_equal((data.X != data.clean).sum(axis=1), data.corrupted)
+    assert_array_equal((data.clean != data.X).sum(axis=1), data.corrupted)
     assert data.corrupted.sum() == 80
 
 

@@ -10,7 +10,7 @@ from sklearn.utils._param_validation import HasMethods
 
 from ..graphs.affinity import representation_graphs
 from ..graphs.coordinates import Axes, subspace_basis, unit_rows
-from ..graphs.mixture import Mixture, fit_mixture, leading_axes
+from ..graphs.mixture import Mixture, fit_mixture, leading_axes, model_cost
 from ..graphs.search import Cut, Source, best_cut, likely_counts, shape_interaction_sources
 from ..memory import require_memory
 from ..solver.loop import generator
@@ -100,7 +100,7 @@ class SubspaceClustering(ClusterMixin, Estimator):
         self.affinity_matrix_ = cut.source()[cut.kind]
 
         mixture, labels = fit_mixture(rows, axes, cut.labels)
-        self._mixture = tuple(mixture)
+        self._mixture = mixture._asdict()
         self.labels_ = labels if len(rows) == len(X) else mixture.predict(X)
         self.labels_[self.landmarks_] = labels
         self.n_clusters_ = len(mixture.groups)
@@ -115,7 +115,7 @@ class SubspaceClustering(ClusterMixin, Estimator):
     def predict(self, X: Any) -> NDArray:
         """Return the likeliest cluster of each row."""
         X = self._check_X(X, reset=False, convert=False)
-        return Mixture(*self._mixture).predict(X)
+        return Mixture(**self._mixture).predict(X)
 
     def _choose_landmarks(self, n_samples: int, rng: np.random.Generator) -> NDArray:
         count = min(n_samples, self.n_landmarks or n_samples)
@@ -128,7 +128,7 @@ class SubspaceClustering(ClusterMixin, Estimator):
         return np.sort(rng.permutation(n_samples)[:count])
 
     def _cut(self, X: NDArray, rows: NDArray, axes: Axes, seed: int) -> Cut:
-        model = None if self.representation is None else clone(self.representation).fit(X)
+        model = None if self.representation is None else clone(self.representation).fit(X, None)
         self.representation_model_ = model
         graphs = [] if model is None else representation_graphs(model)
 
@@ -137,9 +137,13 @@ class SubspaceClustering(ClusterMixin, Estimator):
                 return [lambda: graphs]
             return shape_interaction_sources(rows, axes, lowest_rank=n_clusters + 1)
 
-        if self.n_clusters is None:
-            counts = likely_counts(sources(1), len(X), self.max_clusters, seed)
-        else:
-            counts = [self.n_clusters]
-        cuts = (best_cut(rows, axes, sources(count), count, seed) for count in counts)
-        return min(cuts, key=lambda cut: cut.cost)
+        def cut_into(n_clusters: int) -> Cut:
+            return best_cut(rows, axes, sources(n_clusters), n_clusters, seed)
+
+        if len(axes.values) < 2:  # every row lies on one line
+            return cut_into(1)
+        if self.n_clusters is not None:
+            return cut_into(self.n_clusters)
+        cuts = map(cut_into, likely_counts(sources(1), len(X), self.max_clusters, seed))
+        scores = unit_rows(rows @ axes.vectors.T)
+        return min(cuts, key=lambda cut: model_cost(scores, cut.labels))

@@ -25,8 +25,8 @@ from .nnlrs import NNLRS
 class SubspaceLabelPropagation(ClassifierMixin, Estimator):
     """Spread a few known labels along the graph of a self-expressive representation.
 
-    With S the normalised graph (|Z| + |Z|ᵀ) / 2 and Y the known labels, one-hot, the scores are
-    (I − alpha·S)⁻¹ Y. New rows go to the class whose subspace is likeliest.
+    With S the normalised graph (|Z| + |Z|ᵀ) / 2 and Y the known labels, one-hot in columns of
+    length one, the scores are (I − alpha·S)⁻¹ Y. New rows go to the likeliest class's subspace.
 
     Parameters
     ----------
@@ -106,11 +106,12 @@ class SubspaceLabelPropagation(ClassifierMixin, Estimator):
         if self.representation is None:
             model = NNLRS(solver=Solver(tol=0.03), random_state=self.random_state).fit(rows)
         else:
-            model = clone(self.representation).fit(X)
+            model = clone(self.representation).fit(X, None)
         self.representation_model_ = model
         self.affinity_matrix_ = coefficient_graph(model.representation_).power(self.sharpness)
 
         seeds = known[:, None] == np.arange(len(self.classes_))
+        seeds = seeds / np.sqrt(seeds.sum(axis=0))  # or the class with most labels floods the rest
         system = np.eye(len(X)) - self.alpha * normalized(self.affinity_matrix_.astype(float))
         scores = np.where(known[:, None] < 0, np.linalg.solve(system, seeds).clip(min=0), seeds)
         reached = scores.any(axis=1)
@@ -120,18 +121,18 @@ class SubspaceLabelPropagation(ClassifierMixin, Estimator):
 
         movable = known < 0 if self.refine else ~reached
         mixture, labels = fit_mixture(rows, leading_axes(rows, seeds.shape[1]), labels, movable)
-        self._mixture, self.transduction_ = tuple(mixture), self.classes_[labels]
+        self._mixture, self.transduction_ = mixture._asdict(), self.classes_[labels]
         return self
 
     def predict(self, X: Any) -> NDArray:
         """Return the likeliest class of each row."""
         X = self._check_X(X, reset=False, convert=False)
-        return self.classes_[Mixture(*self._mixture).predict(X)]
+        return self.classes_[Mixture(**self._mixture).predict(X)]
 
     def predict_proba(self, X: Any) -> NDArray:
         """Return the posterior of each class. With many features it is overconfident."""
         X = self._check_X(X, reset=False, convert=False)
-        return softmax(np.vstack(list(Mixture(*self._mixture).log_likelihoods(X))), axis=1)
+        return softmax(np.vstack(list(Mixture(**self._mixture).log_likelihoods(X))), axis=1)
 
     def _encode(self, X: NDArray, y: Any) -> NDArray:
         """Set `classes_`, and return each sample's index in it, or -1."""

@@ -23,7 +23,7 @@ def angle_graphs(features: NDArray) -> list[Graph]:
     return [_soft_graph(cosines), _neighbour_graph(cosines)]
 
 
-def coefficient_graph(Z: Any) -> Graph:
+def coefficient_graph(Z: Any) -> sparse.csr_array:
     """Return the slides' (|Z| + |Z|ᵀ) / 2."""
     weights = sparse.csr_array(abs(Z))
     if weights.shape[0] != weights.shape[1]:

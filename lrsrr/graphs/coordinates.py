@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _RESOLUTION = 1e-6  # of singular values found from a Gram matrix, relative to the largest
+_CLIFF = 10
 
 
 def unit_rows(X: NDArray) -> NDArray:
@@ -37,10 +38,11 @@ def principal_axes(X: NDArray, limit: int | None = None) -> Axes:
 def subspace_basis(X: NDArray) -> NDArray:
     """Return orthonormal rows that span the directions of X that stand above its noise."""
     values, vectors = principal_axes(X.astype(float))
-    spectrum = np.pad(values, (0, min(X.shape) - len(values)))
+    size, aspect = min(X.shape), min(X.shape) / max(X.shape)
+    spectrum = np.pad(values, (0, size - len(values)))
     # Gavish and Donoho's threshold for unknown noise, which takes the median value for noise.
-    aspect = min(X.shape) / max(X.shape)
     rank = np.sum(values > np.polyval([0.56, -0.95, 1.82, 1.43], aspect) * np.median(spectrum))
-    if rank == 0 and len(values) > 0:  # the subspace fills over half of the space
-        rank = 1 + np.argmin(np.append(spectrum[1:], values[-1])[: len(values)] / values)
+    # That fails if the subspace fills over half of the space, so look for a cliff too.
+    cliffs = 1 + np.flatnonzero(spectrum[:-1] > _CLIFF * spectrum[1:])
+    rank = cliffs[cliffs <= 0.75 * size].max(initial=rank) or cliffs.min(initial=size)
     return vectors[:rank].astype(np.float32 if X.dtype == np.float32 else float)

@@ -13,19 +13,21 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import gen_batches
 
 from .coordinates import Axes, principal_axes, unit_rows
 
 #: The singular values, the axes and the number of a group's rows.
 Group: TypeAlias = tuple[NDArray, NDArray, int]
+OneOrMany: TypeAlias = NDArray | float
 
 # Halfway to whitening, so that strong directions shared by all groups do not decide alone.
 JUDGING_POWER = 0.5
 _NOISE_FLOOR = 0.003  # the judging ridge, for each row of an average group
 # Real noise is correlated, so a residual is weaker evidence than its dimension suggests.
 _EVIDENCE = 0.87
+_SEPARATION = 0.08
 _RIDGES = np.logspace(1.5, -6, 16)
 _MOVES = 2
 _BLOCK_CELLS = 2**20
@@ -58,7 +60,7 @@ class Mixture(NamedTuple):
 
 
 def fit_mixture(
-    X: NDArray, axes: Axes, labels: NDArray, movable: NDArray | bool = True
+    X: NDArray, axes: Axes, labels: NDArray, movable: ArrayLike = True
 ) -> tuple[Mixture, NDArray]:
     """Fit the groups, and return them with labels in which `movable` rows joined the likeliest.
 
@@ -70,7 +72,7 @@ def fit_mixture(
         projection = axes.projection(power)
         rows = unit_rows(X @ projection)
         groups, dimensions = _groups(rows, labels), _effective_dimension(rows, _RIDGES)
-        found = _likeliest(rows, labels, groups, _RIDGES, dimensions)
+        found = _costs(rows, labels, groups, _RIDGES, dimensions).argmin(axis=0)
         hits = np.sum(found == labels[:, None], axis=0)
         ties = np.flatnonzero(hits == hits.max())
         best = ties[len(ties) // 2]
@@ -78,8 +80,8 @@ def fit_mixture(
 
     _, rows, mixture = max(map(calibrate, (1, JUDGING_POWER)), key=lambda fit: fit[0])
     for _ in range(_MOVES):
-        likeliest = _likeliest(rows, labels, mixture.groups, mixture.ridge, mixture.dimension)
-        moved = np.where(movable, likeliest[:, 0], labels)
+        costs = _costs(rows, labels, mixture.groups, mixture.ridge, mixture.dimension)
+        moved = np.where(movable, costs[:, :, 0].argmin(axis=0), labels)
         if np.array_equal(moved, labels) or len(np.unique(moved)) < len(mixture.groups):
             break
         labels, mixture = moved, mixture._replace(groups=_groups(rows, moved))
@@ -87,14 +89,23 @@ def fit_mixture(
 
 
 def partition_cost(rows: NDArray, labels: NDArray) -> float:
-    """Return the cost of a unit row under the rest of its group, per row and per dimension."""
-    ridge = _NOISE_FLOOR * len(rows) / (labels.max() + 1)
+    """Return the mean cost per dimension, less a reward for groups that exclude each other."""
+    sizes = np.bincount(labels)
+    if len(sizes) == 1:
+        return np.inf
+    ridge = _NOISE_FLOOR * sizes.mean()
     dimension = _EVIDENCE * _effective_dimension(rows, ridge).item()
-    total = sum(
-        _cost(rows[labels == label], True, group, ridge, dimension).sum()
-        for label, group in enumerate(_groups(rows, labels))
-    )
-    return total / (len(rows) * max(dimension, 1))
+    costs = _costs(rows, labels, _groups(rows, labels), ridge, dimension)[:, :, 0] / dimension
+    own = costs[labels, np.arange(len(rows))]
+    costs[labels, np.arange(len(rows))] = np.inf
+    margins = np.bincount(labels, costs.min(axis=0) - own) / sizes
+    return own.mean() - _SEPARATION * margins.mean()
+
+
+def model_cost(rows: NDArray, labels: NDArray) -> float:
+    """Return the plain cost at the best ridge, which is fair between numbers of groups."""
+    costs = _costs(rows, labels, _groups(rows, labels), _RIDGES[_RIDGES > 1e-3], rows.shape[1])
+    return costs[labels, np.arange(len(rows))].sum(axis=0).min()
 
 
 def _groups(rows: NDArray, labels: NDArray) -> list[Group]:
@@ -102,33 +113,33 @@ def _groups(rows: NDArray, labels: NDArray) -> list[Group]:
     return [(*principal_axes(group), len(group)) for group in members]
 
 
-def _effective_dimension(rows: NDArray, ridges: NDArray | float) -> NDArray:
+def _effective_dimension(rows: NDArray, ridges: OneOrMany) -> NDArray:
     """Count, softly, the uncorrelated columns whose energy is not small beside each ridge."""
     energies = np.einsum("ij,ij->j", rows, rows)[:, None]
     return np.sum(energies / (energies + 0.2 * ridges), axis=0)
 
 
-def _likeliest(
+def _costs(
     rows: NDArray,
     labels: NDArray,
     groups: list[Group],
-    ridges: NDArray | float,
-    dimensions: NDArray | float,
+    ridges: OneOrMany,
+    dimensions: OneOrMany,
 ) -> NDArray:
-    """Return the best group for each row and each ridge, with each row left out of its own."""
+    """Return an array of groups × rows × ridges, with each row left out of its own group."""
     costs = [
         _cost(rows, labels[:, None] == label, group, ridges, dimensions)
         for label, group in enumerate(groups)
     ]
-    return np.argmin(costs, axis=0)
+    return np.array(costs)
 
 
 def _cost(
     rows: NDArray,
     inside: NDArray | bool,
     group: Group,
-    ridges: NDArray | float,
-    dimensions: NDArray | float,
+    ridges: OneOrMany,
+    dimensions: OneOrMany,
 ) -> NDArray:
     """Return the cost for each row and each ridge. A zero row pays only for the group's size."""
     values, vectors, size = group

@@ -18,7 +18,7 @@ from .spectral import consensus, leading_eigenpairs, normalized_cut
 Source: TypeAlias = Callable[[], Sequence[Graph]]
 
 _RANK_STEP = 2 ** (1 / 3)
-_TEMPERATURE = 0.01  # costs this close are a tie, which a vote settles better than the lowest
+_TEMPERATURE = 0.012  # costs this close are a tie, which a vote settles better than the lowest
 _WORTH_THREADS = 500  # samples; below that the interpreter's lock is held most of the time
 
 
@@ -57,10 +57,14 @@ def best_cut(X: NDArray, axes: Axes, sources: list[Source], n_clusters: int, see
             cuts.append(Cut(known[key], labels, source, kind))
         return cuts
 
+    if n_clusters == 1:
+        return Cut(0, np.zeros(len(X), dtype=int), sources[0], 0)
     cuts = sorted(chain(*_map(judge, sources, len(X))), key=lambda cut: cut.cost)
-    weights = np.exp([(cuts[0].cost - cut.cost) / _TEMPERATURE for cut in cuts])
-    weights = weights[weights > 0.02]
-    labels = consensus([cut.labels for cut in cuts[: len(weights)]], weights, n_clusters)
+    close = [cut for cut in cuts if cut.cost < cuts[0].cost + 4 * _TEMPERATURE]
+    if len({cut.labels.tobytes() for cut in close}) < 2:
+        return cuts[0]
+    weights = np.exp([(cuts[0].cost - cut.cost) / _TEMPERATURE for cut in close])
+    labels = consensus([cut.labels for cut in close], weights, n_clusters)
     return cuts[0]._replace(labels=labels)
 
 

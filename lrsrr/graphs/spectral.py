@@ -55,8 +55,6 @@ def consensus(partitions: list[NDArray], weights: NDArray, n_clusters: int) -> N
 
 
 def _discretized(vectors: NDArray) -> NDArray:
-    if vectors.shape[1] == 1:
-        return np.zeros(len(vectors), dtype=int)
     # Pivoted QR finds a typical sample of each cluster (Damle, Minden and Ying), so that
     # k-means needs no restarts.
     pivots = qr(vectors.T, mode="r", pivoting=True)[1][: vectors.shape[1]]

@@ -37,15 +37,12 @@ def segment_motion(
     >>> labels.tolist() == [0] * 30 + [1] * 30
     True
     """
-    tracks = check_array(tracks, dtype=float, ensure_2d=False, allow_nd=True, input_name="tracks")
-    if tracks.ndim != 3 or tracks.shape[1] < 2 or tracks.shape[2] != 2:
-        raise ValueError(
-            f"tracks must have shape (n_points, n_frames >= 2, 2), not {tracks.shape}."
-        )
+    X = check_array(tracks, dtype=float, ensure_2d=False, allow_nd=True, input_name="tracks")
+    if X.ndim != 3 or X.shape[1] < 2 or X.shape[2] != 2:
+        raise ValueError(f"tracks must have shape (n_points, n_frames >= 2, 2), not {X.shape}.")
     # Both steps are affine maps of the tracks, so each body's subspace remains one.
-    tracks = tracks - tracks.mean(axis=0)
-    tracks -= (1 - _POSITION_WEIGHT) * tracks.mean(axis=1, keepdims=True)
-    X = tracks.reshape(len(tracks), -1)
+    X = X - X.mean(axis=0)
+    X = (X - (1 - _POSITION_WEIGHT) * X.mean(axis=1, keepdims=True)).reshape(len(X), -1)
     # A constant column turns affine subspaces into linear ones.
     constant = np.full(len(X), np.linalg.norm(X) / np.sqrt(len(X)))
     model = SubspaceClustering(n_motions, random_state=random_state)

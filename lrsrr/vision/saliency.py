@@ -9,7 +9,7 @@ from ..problems import LRRProblem
 from ..solver import Solver
 from .superpixels import superpixels
 
-_NOISE_PENALTY = 0.15
+_NOISE_PENALTY = 0.3
 _PATCHES = 300  # in a typical image
 _CENTRE_WIDTH = 0.3  # of the Gaussian prior, as a share of each side
 _SMOOTHING, _COLOUR_STEP = 20.0, 5.0
@@ -42,15 +42,15 @@ def saliency_map(image: ArrayLike) -> NDArray:
     [0.0, 0.0, 1.0, 0.0]
     """
     patches = superpixels(image)
-    labels, features = patches.labels, patches.features
+    labels = patches.labels
     frame = np.unique(np.r_[labels[0], labels[-1], labels[:, 0], labels[:, -1]])
     # A patch counts by its area, so that a plain background of a few patches is not noise.
-    weights = np.sqrt(_PATCHES * patches.areas)[:, None]
-    problem = LRRProblem(features * weights, _NOISE_PENALTY, dictionary=features[frame])
-    scores = np.linalg.norm(Solver().solve(problem).variables["E"] / weights, axis=1)
-    scores *= np.exp(np.sum(patches.positions**2, axis=1) / (-2 * _CENTRE_WIDTH**2))
+    mass = _PATCHES * patches.areas
+    X = patches.features * np.sqrt(mass)[:, None]
+    noise = Solver().solve(LRRProblem(X, _NOISE_PENALTY, dictionary=X[frame])).variables["E"]
+    scores = np.linalg.norm(noise, axis=1) / np.sqrt(mass)
+    scores *= np.exp(patches.offsets / (-2 * _CENTRE_WIDTH**2))
 
     links = (patches.borders > 0) * np.exp(-cdist(patches.colours, patches.colours) / _COLOUR_STEP)
-    mass = _PATCHES * patches.areas
     scores = np.linalg.solve(np.diag(mass) + _SMOOTHING * laplacian(links), mass * scores)
     return ((scores - scores.min()) / max(np.ptp(scores), _FLAT))[labels]

@@ -61,10 +61,12 @@ def _merge(patches: Superpixels, features: NDArray, n_segments: int | None) -> N
         others, costs = np.flatnonzero(borders[i]), np.full(len(areas), np.inf)
         unlikeness = np.maximum(1 - unit_rows(sums[others]) @ unit_rows(sums[[i]])[0], 1e-6)
         size = 1 / (1 / areas[i] + 1 / areas[others])
-        costs[others] = np.sqrt(unlikeness * edges[i, others] / borders[i, others]) * size**0.3
+        edge = edges[i, others] / borders[i, others]
+        contact = borders[i, others] / (2 * np.sqrt(size))  # high for a sliver along an outline
+        costs[others] = np.sqrt(unlikeness * edge) * size**0.3 / contact**0.2
         return costs
 
-    costs = np.array([costs_from(i) for i in regions])
+    costs = np.array([costs_from(i) for i in range(len(areas))])
     for _ in range(len(areas) - (n_segments or 1)):
         kept, gone = divmod(int(costs.argmin()), len(areas))
         if n_segments is None and costs[kept, gone] > _DISTINCT:

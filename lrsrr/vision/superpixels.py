@@ -24,9 +24,9 @@ class Superpixels(NamedTuple):
     labels: NDArray
     features: NDArray  # of unit length
     colours: NDArray
-    positions: NDArray  # from -0.5 to 0.5 along each side
+    offsets: NDArray  # the mean squared distance from the centre, with sides of length one
     areas: NDArray  # as shares of the image
-    borders: NDArray  # the length of the border between two patches
+    borders: NDArray  # the length of the border between two patches, for an image of area one
     edges: NDArray  # the colour gradient summed along it, in units of the image's mean
 
 
@@ -52,14 +52,14 @@ def superpixels(image: ArrayLike) -> Superpixels:
         resize(labels, shape, order=0),
         _histograms(lab, mean),
         mean @ lab.reshape(-1, 3),
-        mean @ pixels,
+        mean @ np.sum(pixels**2, axis=1),
         sizes / flat.size,
         *_boundaries(lab, labels),
     )
 
 
-def _unit_rgb(image: ArrayLike) -> NDArray:
-    image = check_array(image, dtype=float, ensure_2d=False, allow_nd=True, input_name="image")
+def _unit_rgb(given: ArrayLike) -> NDArray:
+    image = check_array(given, dtype=float, ensure_2d=False, allow_nd=True, input_name="image")
     if image.ndim < 2 or image.shape[2:] not in [(), (1,), (3,), (4,)]:
         raise ValueError(f"Expected a grey, RGB or RGBA image, not one of shape {image.shape}.")
     image = np.atleast_3d(image)[:, :, :3] * np.ones(3)
@@ -89,7 +89,7 @@ def _boundaries(lab: NDArray, labels: NDArray) -> list[NDArray]:
         return np.hstack([np.reshape(down, (2, -1)), np.reshape(across, (2, -1))])
 
     ends, shape = pairs(labels), (labels.max() + 1,) * 2
-    crossing = (ends[0] != ends[1]).astype(float)
+    crossing = (ends[0] != ends[1]) / np.sqrt(labels.size)
     weights = crossing, crossing * pairs(gradient).mean(axis=0)
     tables = (sparse.coo_array((weight, tuple(ends)), shape).toarray() for weight in weights)
     return [table + table.T for table in tables]
