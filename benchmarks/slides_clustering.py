@@ -50,16 +50,22 @@ def yale(folder: Path) -> None:
     print_table(["Method", "Published", "The slides' cut", "SubspaceClustering"], rows())
 
 
-def hopkins(folder: Path) -> None:
+def load_sequences(folder: Path) -> list[tuple[NDArray, NDArray]]:
     data = load(folder, "hopkins155")
     names = data["names"][data["in_155"]]
-    sequences = [(data[f"{name}/X"].astype(float), data[f"{name}/labels"]) for name in names]
+    return [(data[f"{name}/X"].astype(float), data[f"{name}/labels"]) for name in names]
 
-    def summary(errors: Any) -> str:
-        return f"{np.mean(errors):.2f} / {np.median(errors):.2f} / {np.std(errors):.2f}"
+
+def summary(errors: Any) -> str:
+    return f"{np.mean(errors):.2f} / {np.median(errors):.2f} / {np.std(errors):.2f}"
+
+
+def hopkins(folder: Path) -> None:
+    sequences = load_sequences(folder)
 
     def shape_interaction(X: NDArray, n_motions: int) -> tuple[Any, NDArray]:
-        return LRR(noise=None), X @ principal_axes(X, 4 * n_motions).vectors.T
+        vectors = principal_axes(X, 4 * n_motions).vectors
+        return LRR(noise=None), X @ vectors.T @ vectors
 
     def as_given(model: Any) -> Callable:
         return lambda X, n_motions: (model, X)
@@ -77,16 +83,22 @@ def hopkins(folder: Path) -> None:
             errors = [both_errors(*prepare(X, len(set(y))), y) for X, y in sequences]
             yield [name, published, *map(summary, np.transpose(errors))]
 
-    def ours() -> list[float]:
-        return [
-            wrong(y, segment_motion(X.reshape(len(X), -1, 2), len(set(y)), random_state=0))
-            for X, y in sequences
-        ]
-
     print("Hopkins155: mean / median / standard deviation of the error (%).\n")
     print_table(["Method", "Published", "The slides' cut", "SubspaceClustering"], rows())
-    seconds, errors = best_time(ours, repeats=1)
-    print(f"segment_motion: {summary(errors)}, in {seconds:.1f} s for all 155.\n")
+
+
+def motion(folder: Path) -> None:
+    sequences = [(X.reshape(len(X), -1, 2), y) for X, y in load_sequences(folder)]
+
+    def errors(seed: int) -> list[float]:
+        return [wrong(y, segment_motion(X, len(set(y)), random_state=seed)) for X, y in sequences]
+
+    runs = (best_time(partial(errors, seed), repeats=1) for seed in range(3))
+    print("segment_motion on Hopkins155.\n")
+    print_table(
+        ["Seed", "Mean / median / standard deviation (%)", "Seconds for all 155"],
+        ([seed, summary(found), seconds] for seed, (seconds, found) in enumerate(runs)),
+    )
 
 
 def default(folder: Path) -> None:
@@ -119,7 +131,7 @@ def scale(folder: Path) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (yale, hopkins, default, scale)}
+    tables = {table.__name__: table for table in (yale, hopkins, motion, default, scale)}
     parser = data_parser(__doc__)
     parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
     arguments = parser.parse_args()

@@ -130,7 +130,7 @@ class SubspaceLabelPropagation(ClassifierMixin, Estimator):
         return self.classes_[Mixture(**self._mixture).predict(X)]
 
     def predict_proba(self, X: Any) -> NDArray:
-        """Return the posterior of each class. With many features it is overconfident."""
+        """Return the posterior of each class. It ranks well, but is not calibrated."""
         X = self._check_X(X, reset=False, convert=False)
         return softmax(np.vstack(list(Mixture(**self._mixture).log_likelihoods(X))), axis=1)
 

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from .coordinates import unit_rows
 
@@ -25,20 +26,20 @@ def angle_graphs(features: NDArray) -> list[Graph]:
 
 def coefficient_graph(Z: Any) -> sparse.csr_array:
     """Return the slides' (|Z| + |Z|ᵀ) / 2."""
-    weights = sparse.csr_array(abs(Z))
-    if weights.shape[0] != weights.shape[1]:
-        raise ValueError(f"A graph needs a square representation_, not one of shape {Z.shape}.")
-    weights = weights - sparse.diags_array(weights.diagonal())
+    weights = _links(Z)
     return (weights + weights.T) / 2
 
 
 def representation_graphs(model: Any) -> list[Graph]:
     """Return the graphs that a fitted self-expressive model suggests."""
-    graphs = [coefficient_graph(model.representation_)]
+    Z = model.representation_
+    graphs = [coefficient_graph(Z)]
     if hasattr(model, "factors_"):
         # Angles between the rows of U √S are less noisy than the cells of a low-rank Z.
-        graphs += angle_graphs(model.factors_.U * np.sqrt(model.factors_.s))
-    return graphs
+        return graphs + angle_graphs(model.factors_.U * np.sqrt(model.factors_.s))
+    # The small coefficients of a sparse Z are the ones that cross between subspaces.
+    relative = normalize(_links(Z), norm="max")
+    return graphs + [coefficient_graph(relative.power(power)) for power in (2, 4)]
 
 
 def normalized(graph: Graph, slack: float = 0.0) -> Graph:
@@ -50,6 +51,13 @@ def normalized(graph: Graph, slack: float = 0.0) -> Graph:
     scaled = graph.copy()
     scaled.data *= np.repeat(scales, np.diff(graph.indptr)) * scales[graph.indices]
     return scaled
+
+
+def _links(Z: Any) -> sparse.csr_array:
+    weights = sparse.csr_array(abs(Z))
+    if weights.shape[0] != weights.shape[1]:
+        raise ValueError(f"A graph needs a square representation_, not one of shape {Z.shape}.")
+    return weights - sparse.diags_array(weights.diagonal())
 
 
 def _soft_graph(cosines: NDArray) -> Graph:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..threads import thread_map
+from ..threads import borrowed_cores, thread_map
 from .affinity import Graph, angle_graphs
 from .coordinates import Axes, unit_rows
 from .mixture import JUDGING_POWER, partition_cost
@@ -83,6 +83,7 @@ def likely_counts(sources: list[Source], n_samples: int, most: int, seed: int) -
 
 
 def _map(function: Callable[[Source], list], sources: list[Source], n_samples: int) -> list[list]:
-    if n_samples < _WORTH_THREADS:
+    if n_samples >= _WORTH_THREADS:
+        return thread_map(function, sources)
+    with borrowed_cores():  # or NumPy's and SciPy's BLAS threads spin against each other
         return [function(source) for source in sources]
-    return thread_map(function, sources)

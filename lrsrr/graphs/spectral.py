@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy.cluster.vq import kmeans, vq
 from scipy.linalg import qr
 
+from ..threads import borrowed_cores
 from .affinity import Graph, normalized
 from .coordinates import principal_axes, unit_rows
 
@@ -43,6 +44,7 @@ def normalized_cut(graph: Graph, n_clusters: int, seed: int) -> NDArray:
     return _discretized(leading_eigenpairs(graph, n_clusters, seed)[1])
 
 
+@borrowed_cores()
 def consensus(partitions: list[NDArray], weights: NDArray, n_clusters: int) -> NDArray:
     """Cut the graph that links two samples by the weight of the partitions that join them."""
     factor = np.vstack(

@@ -1,12 +1,16 @@
 """Motion segmentation: the tracks of a rigid body lie in an affine subspace of dimension three."""
 
+from numbers import Integral
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_scalar
 
 from ..estimators.clustering import SubspaceClustering
+from ..graphs.coordinates import principal_axes
 
 _POSITION_WEIGHT = 0.25  # how a point moves says more about its body than where it is
+_RANK_PER_MOTION = 9  # room for perspective; weaker directions hold only tracking noise
 
 
 def segment_motion(
@@ -37,12 +41,14 @@ def segment_motion(
     >>> labels.tolist() == [0] * 30 + [1] * 30
     True
     """
+    check_scalar(n_motions, "n_motions", Integral, min_val=1)
     X = check_array(tracks, dtype=float, ensure_2d=False, allow_nd=True, input_name="tracks")
     if X.ndim != 3 or X.shape[1] < 2 or X.shape[2] != 2:
         raise ValueError(f"tracks must have shape (n_points, n_frames >= 2, 2), not {X.shape}.")
     # Both steps are affine maps of the tracks, so each body's subspace remains one.
     X = X - X.mean(axis=0)
     X = (X - (1 - _POSITION_WEIGHT) * X.mean(axis=1, keepdims=True)).reshape(len(X), -1)
+    X = X @ principal_axes(X, _RANK_PER_MOTION * n_motions).vectors.T
     # A constant column turns affine subspaces into linear ones.
     constant = np.full(len(X), np.linalg.norm(X) / np.sqrt(len(X)))
     model = SubspaceClustering(n_motions, random_state=random_state)
