@@ -54,11 +54,11 @@ def test_the_graph_does_not_grow_and_the_state_is_freed(client, chunked):
     sizes = []
 
     def count(_):
-        sizes.append(client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks))
+        sizes.append(client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
 
     LRSRegressor(solver=Solver(callback=count)).fit(chunked, DATA.y)
     assert len(sizes) > 10
-    assert len(set(sizes)) == 1
+    assert max(sizes[3:-1]) <= sizes[2]  # The last sweep also hands the codes over.
     gc.collect()
     for _ in range(100):
         if not any((held := client.run(lambda: len(cluster._held))).values()):

@@ -55,8 +55,6 @@ FORMULAS = {
     cleaning.weigh: weigh,
     cleaning.surprise: lambda _, R, column, cap, zero: (np.minimum((R * column) ** 2, cap),) * 2,
     cleaning.discount_patches: discount,
-    cleaning.curvature: lambda Q, W: (W * Q**2,),
-    cleaning.retreat: lambda R, Q, length: (R - length * Q,),
     cleaning.standardise: lambda _, X, centre, unit: ((X - centre) / unit,),
     cleaning.restore: lambda fit, X, W, c, unit, one: (W * X + (1 - W) * (fit * unit + c),),
 }

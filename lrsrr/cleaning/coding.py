@@ -2,7 +2,7 @@
 
 The assumed noise starts high, so that only the leading components can move and a wild cell
 cannot be absorbed. It falls stage by stage to the true level. Each stage reweighs the cells and
-takes one conjugate-gradient step. Rows never interact.
+takes one accelerated gradient step. Rows never interact.
 """
 
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _CLIPPED_MEAN = 0.6313  # of min(|x|, 1) for standard normal x
 _FIRST_ROW_SCALE = 3.0
+_MOMENTUM = 0.5
 
 
 class Coding(NamedTuple):
@@ -44,16 +45,16 @@ def _reweigh(R: Array, model: "Cleaner") -> tuple[Array, Array, Array]:
     """Return the codes, the residual (in place of the standardised rows R) and the weights."""
     xp, shape = namespace(R), model.image_shape
     V, variances, scales = (like(a, R) for a in (model.basis, model.variances, model.scales))
-    strictness, tiny = like(1 / model.cutoffs, R), float(xp.finfo(R.dtype).smallest_normal)
+    strictness = like(1 / model.cutoffs, R)
     W, G = xp.empty_like(R), xp.empty_like(R)
     observed = maximum(xp.sum(xp.astype(R == R, R.dtype), axis=1), 1.0)
     missing, enough = R.shape[1] - observed, _CLIPPED_MEAN * observed
     row_scale = xp.full_like(observed, _FIRST_ROW_SCALE)
-    Z = direction = last_gradient = like(np.zeros((R.shape[0], V.shape[0])), R)
+    Z = behind = like(np.zeros((R.shape[0], V.shape[0])), R)
     patches = Patches(shape, R) if shape else None
     # A hidden region is predicted less well than a single cell, so its scale stops falling early.
     coarse = int(np.sum(model.levels >= 0.1 * model.variances.max(initial=0)))
-    levels, last_size = model.levels.tolist(), xp.ones_like(observed)
+    levels = model.levels.tolist()
 
     for stage, level in enumerate([*levels, None]):
         sizes = kernels.weigh(W, G, R, scales[stage, :], 1 / row_scale, strictness, 1.0)[:, 0]
@@ -64,16 +65,8 @@ def _reweigh(R: Array, model: "Cleaner") -> tuple[Array, Array, Array]:
         if level is None:
             break
         prior = level / variances
-        gradient = G @ V.T - Z * prior
-        descent = gradient / (1 + prior)
-        size = xp.vecdot(gradient, descent) + tiny
-        if stage and level == levels[stage - 1]:  # Polak–Ribière, once the problem stands still
-            memory = maximum((size - xp.vecdot(last_gradient, descent)) / last_size, 0.0)
-            descent += xp.where(memory < 10, memory, 0.0)[:, None] * direction
-        direction, last_gradient, last_size = descent, gradient, size
-        Q = direction @ V
-        bend = kernels.curvature(Q, W)[:, 0] + (direction * direction) @ prior
-        length = xp.vecdot(gradient, direction) / (bend + tiny)
-        kernels.retreat(R, Q, length)
-        Z = Z + length[:, None] * direction
+        ahead = Z + (G @ V.T - Z * prior) / (1 + prior)
+        step = ahead - Z + (_MOMENTUM * (stage < len(levels) - 1)) * (ahead - behind)
+        behind, Z = ahead, Z + step
+        R -= step @ V
     return Z, R, W

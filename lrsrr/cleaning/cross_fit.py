@@ -15,8 +15,8 @@ _MOST_ROUNDS = 15
 _COMPONENTS = 128
 _IMAGE_RANKS = 2, 5, 12, 36  # An occlusion must be found before there are components to fit it.
 _CELLS_PER_TASK = 2**18
-_MOVED = 1.0  # the mean squared change of a cell, in noise units, at which the rounds may end
-_STEADY = 0.85  # the share of the noise that a round must leave for the rounds to end
+_MOVED = 0.25  # the mean squared change of a cell, in noise units, at which the rounds may end
+_STEADY = 0.9  # the share of the noise that a round must leave for the rounds to end
 
 
 class CrossFit:
@@ -42,17 +42,12 @@ class CrossFit:
     ) -> None:
         X = sample.X
         self.sample, self.X, self.svd, self.image_shape = sample, X, svd, image_shape
-        self.cutoffs = np.full(X.shape[1], CUTOFF)
         residual = X - low_rank
         self._next_unit = unit = noise_unit(residual, sample)
         self.cleaned = np.where(np.abs(residual) < 2 * CUTOFF * unit, X, low_rank)
         if image_shape:  # The low-rank part may have followed a solid patch that is now missing.
             self.cleaned = np.where(np.isnan(X), sample.centre, self.cleaned)
-        # Folds interleave along a direction in the data, so the order of the rows is immaterial.
-        direction = np.random.default_rng(0).standard_normal(X.shape[1]) / unit
-        order = np.argsort(self.cleaned @ direction, kind="stable")
-        count = min(_FOLDS * (2 if len(X) < _FEW_ROWS else 1), len(X))
-        self.folds = [order[start::count] for start in range(count)]
+        self.folds = _folds(sample)
 
         self.rank = max(_COMPONENTS, 2 * rank)
         for small_rank in _IMAGE_RANKS if image_shape else ():
@@ -65,13 +60,16 @@ class CrossFit:
         """Move to other cutoffs. The model regains the variation that stricter ones removed."""
         limits = cutoffs * self.unit
         for _ in range(_MOST_ROUNDS):
-            self.cutoffs = limits / self._next_unit
-            if self._round(self.rank):
+            if self._round(self.rank, limits):
                 break
 
-    def _round(self, rank: int) -> bool:
+    def _round(self, rank: int, limits: np.ndarray | None = None) -> bool:
         """Refit and clean once. Tell whether the noise and the cleaned rows have settled."""
         self.unit, before = self._next_unit, self.cleaned
+        # In very precise data, true values have long tails and gross errors lie far beyond them.
+        precision = np.median(self.sample.spread / self.unit)
+        usual = np.full(len(self.unit), np.clip(precision**0.5 / 6, CUTOFF, 4 * CUTOFF))
+        self.cutoffs = usual if limits is None else limits / self.unit
         self._fit_folds(rank)
         self.cleaned, self._residual = self._clean(self.cutoffs, np.arange(len(self.X)))
         self._next_unit = noise_unit(self._residual, self.sample)
@@ -142,3 +140,12 @@ class CrossFit:
     def cleaner(self) -> Cleaner:
         """Return the model of all the rows."""
         return gaussian(self.centre, self.unit, self.factors, self.cutoffs, self.image_shape)
+
+
+def _folds(sample: Sample) -> list[np.ndarray]:
+    """Interleave the rows along a fixed direction, so that their order and units are immaterial."""
+    n, d = sample.X.shape
+    tame = np.tanh((sample.X - sample.centre) / np.where(sample.spread > 0, sample.spread, np.inf))
+    place = np.nan_to_num(tame) @ np.random.default_rng(0).standard_normal(d)
+    order, count = np.argsort(place, kind="stable"), min(_FOLDS * (1 + (n < _FEW_ROWS)), n)
+    return [order[start::count] for start in range(count)]

@@ -10,6 +10,7 @@ from ..rows.sampling import Sample
 from .cleaner import Cleaner
 
 CUTOFF = 3.2  # in deviations of the noise; Gaussian noise exceeds it in one cell in 700
+_LEAST_NOISE = 2e-5  # of a column's spread: about what the solver's tolerance leaves
 _SCALE_ROWS = 500
 _POOLING = 0.05  # the share of the median column's noise variance that every column is given
 
@@ -51,8 +52,16 @@ def gaussian(
 
 def noise_unit(residual: np.ndarray, sample: Sample, share: float = 0.5) -> np.ndarray:
     """Return each column's noise, from a quantile. With few rows it leans on the other columns."""
-    floor = 2e-5 * sample.spread + sample.resolution * np.abs(sample.centre)
-    floor[floor == 0] = np.median(floor[floor > 0]) if floor.any() else 1.0
-    some = np.abs(residual[:: -(-len(residual) // _SCALE_ROWS)])
-    scale = quantile(some, share) / NORMAL_MAD / floor
-    return floor * np.sqrt(1 + scale**2 + np.median(scale) ** 2 * (_POOLING + 20 / len(residual)))
+    spread, varying = sample.spread, sample.spread > 0
+    if not varying.any():
+        return np.maximum(np.abs(sample.centre), 1.0)
+    scale = quantile(np.abs(residual[:: -(-len(residual) // _SCALE_ROWS)]), share) / NORMAL_MAD
+    # Where one value fills most of a column, only the other cells put the model to the test.
+    flat = varying & sample.mostly_one_value()
+    other = sample.X[:, flat] != sample.centre[flat]
+    missed = quantile(np.where(other, np.abs(residual[:, flat]), np.nan))
+    scale[flat] = np.maximum(scale[flat], 0.3 * missed * np.sqrt(other.mean(axis=0)))
+    usual = np.median(scale[varying] / spread[varying]) ** 2 * (_POOLING + 20 / len(residual))
+    spread = np.where(varying, spread, np.median(spread[varying]))
+    unit = np.sqrt(scale**2 + (usual + _LEAST_NOISE**2) * spread**2)
+    return np.maximum(unit, sample.resolution * np.abs(sample.centre))

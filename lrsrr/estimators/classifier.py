@@ -29,7 +29,7 @@ class LRSClassifier(ClassifierMixin, LRSModel):
     True
     """
 
-    _tie_targets = True
+    _targets_are_classes = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LRSClassifier":
         """Fit to X, where NaN marks a missing cell. A weight of 2 counts a row twice."""

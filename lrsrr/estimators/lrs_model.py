@@ -22,6 +22,7 @@ from .cleaning_model import CleaningModel, on_host, target_spread
 from .refit import Refit
 
 _NOISE_MARGIN = 12.0  # times the λ1 at which the weakest component would just survive
+_FAINT = 0.05  # of ‖X‖; a λ1 set for fainter components would let atoms absorb the errors
 _CODE_SHARE = 0.01  # λ2 ‖Z‖₁ is about this share of ‖Z‖_*
 _TARGET_SHARE = 1.0  # the response term of a useless T, over the weakest component's cost
 
@@ -35,8 +36,8 @@ class LRSModel(CleaningModel):
         "n_atoms": [AUTO, COUNT],
         "loss": [StrOptions({"squared", "huber", "tukey"})],
     }
-    #: Whether all targets share one ridge strength.
-    _tie_targets = False
+    #: Whether Y holds class indicators.
+    _targets_are_classes = False
 
     def __init__(
         self,
@@ -87,7 +88,7 @@ class LRSModel(CleaningModel):
         given = None if sample_weight is None else weights
         coef, intercept = self._decompose(X, Y, W, given, sample)
 
-        refit = Refit(sample, Y, self.ridge, self.loss, self._tie_targets)
+        refit = Refit(sample, Y, self.ridge, self.loss, self._targets_are_classes)
         hide = False
         if image_shape:
             visible = without_solid_patches(sample.X, image_shape)
@@ -136,7 +137,7 @@ class LRSModel(CleaningModel):
         price = 0.0 if self.noise_penalty == "auto" else float(self.noise_penalty)
         found = survey_rows(sample, n, self._thresholder(), price)
         weakest = found.factors.s[found.rank - 1] * np.sqrt(n / len(sample.X))
-        weakest = max(weakest, 1e-3 * found.typical * np.sqrt(n * d))
+        weakest = max(weakest, _FAINT * found.typical * np.sqrt(n * d))
         energy = n * np.sum((W * target_spread(Y, weights)) ** 2)
         supervised = energy > 0 and self.loss == "squared"
         automatic = {

@@ -44,18 +44,6 @@ def discount_patches(W: Out, G: Out, pooled: Cell, row: Row, firmness: float, on
     return W * kept, G * kept
 
 
-@fused(n_sums=1, by_row=True)
-def curvature(Q: Cell, W: Cell) -> tuple:
-    """Sum the weighted squares of each row."""
-    return (W * Q * Q,)
-
-
-@fused()
-def retreat(R: Out, Q: Cell, length: Row) -> tuple:
-    """Take each row's step off its residual."""
-    return (R - length * Q,)
-
-
 @fused()
 def standardise(out: Out, X: Cell, centre: Column, unit: Column) -> tuple:
     """Write X in each column's own unit, about its centre."""

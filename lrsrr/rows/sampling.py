@@ -23,6 +23,11 @@ class Sample(NamedTuple):
     centre: np.ndarray
     spread: np.ndarray
 
+    def mostly_one_value(self) -> np.ndarray:
+        """Mark the columns, such as indicators and counts, that seldom leave their centre."""
+        some = self.X[:: -(-len(self.X) // 500)]
+        return 2 * np.sum(some == self.centre, axis=0) > np.sum(some == some, axis=0)
+
     def rescaled(self, centre: np.ndarray, unit: np.ndarray) -> "Sample":
         """Return the same sample of (X − centre) / unit."""
         X, middle = (self.X - centre) / unit, (self.centre - centre) / unit

@@ -10,11 +10,16 @@ from ...kernels.shrinkage import absolute_residual
 from ...rows import Block
 
 
-def project(block: Block, mean: Array, reach: Array, encoder: Array, shift: Array) -> None:
-    """Start the codes from the rows, with their wild cells reined in."""
-    tame = namespace(block.X).zeros_like(block.X) + mean
-    trim(tame, block.X, reach)
-    block.Z = (tame - mean) @ encoder + shift
+def project(
+    block: Block, mean: Array, basis: Array, bounds: Array, encoder: Array, shift: Array
+) -> None:
+    """Start the codes by projecting the rows, with their wild cells reined in ever closer."""
+    centred = block.X - mean
+    fit = namespace(centred).zeros_like(centred)
+    for index in range(bounds.shape[0]):
+        fit = fit @ basis.T @ basis if index else fit
+        trim(fit, centred, bounds[index, :])
+    block.Z = fit @ encoder + shift
 
 
 def begin(block: Block) -> tuple:

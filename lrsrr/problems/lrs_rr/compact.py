@@ -25,7 +25,7 @@ _TARGET_PULL = 300.0  # the most that the responses pull on Z A, relative to the
 
 
 class Compact(Method):
-    convex, tol, max_iter = False, 1e-4, 500
+    convex, tol, max_iter = False, 3e-5, 500
 
     def __init__(self, problem: "LRSRegressionProblem", run: Run) -> None:
         self.problem, self.W = problem, problem.W
@@ -51,7 +51,9 @@ class Compact(Method):
             self.rows = split_rows(problem.X, Z=known["codes"], **arrays)
             self.A = to_host(known["dictionary"]).astype(float)
             self.constant = float(known["codes"][0, 0])
-        first_threshold = (0.05 if run.warm_start else 0.5) * found.typical
+        # The closer the start, the lower the first threshold, which then disturbs it less.
+        closeness = 0.1 if run.warm_start else found.unexplained**0.2
+        first_threshold = 0.5 * closeness * found.typical
         penalty = problem.noise_penalty / first_threshold
         self.schedule = Growing(penalty, _GROWTH, cap=1e12 * penalty)
         self.mu = penalty
@@ -81,7 +83,7 @@ class Compact(Method):
         self.A, self.constant = np.pad(A / c, [(0, spare), (0, 0)]), constant * c
         encoder = np.pad(Vt.T * (c * signs / root), [(0, 0), (1, spare)])
         shift = np.pad(c * np.r_[constant, lift], (0, spare))
-        self.rows.sum(blocks.project, found.mean, found.reach, encoder, shift)
+        self.rows.sum(blocks.project, found.mean, Vt[: found.rank], found.bounds(), encoder, shift)
 
     def _regress(self, cross: np.ndarray) -> None:
         """Eq. 8 from ZᵀZ and ZᵀY. T lies in the span of A, so this takes k × k algebra."""

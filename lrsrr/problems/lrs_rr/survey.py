@@ -24,8 +24,14 @@ class Survey(NamedTuple):
     mean: np.ndarray
     factors: Factors  # these may go beyond `rank`, into the noise
     rank: int
-    reach: np.ndarray  # the deviation from the mean beyond which a column's cells look wild
     typical: float  # the size of a cell's deviation
+    reach: np.ndarray  # the deviation beyond which a column's cells look wild
+    unexplained: float = 1.0  # the size of a residual, over that of a deviation
+
+    def bounds(self) -> np.ndarray:
+        """Return limits on the residuals that halve from `reach` to where the survey ended."""
+        steps = 1 + int(-np.log2(self.unexplained))
+        return np.outer(np.geomspace(1, self.unexplained, steps), self.reach)
 
 
 def survey_rows(
@@ -70,8 +76,9 @@ def survey_rows(
         fit += residual
         mean, rank = fit.mean(axis=0), min(fit.shape)
         reach = np.abs(fit - mean).max(axis=0)
-        return Survey(mean, svd.leading(fit - mean, rank), rank, reach, typical)
-    return Survey(mean, factors, min(rank, len(factors.s)), 2.5 * spread, typical)
+        return Survey(mean, svd.leading(fit - mean, rank), rank, typical, reach)
+    left = float(np.clip(scale.sum() / (spread.sum() or 1.0), 1e-3, 1))
+    return Survey(mean, factors, min(rank, len(factors.s)), typical, 2.5 * spread, left)
 
 
 def _residual_scale(residual: np.ndarray, spread: np.ndarray) -> np.ndarray:
