@@ -8,11 +8,16 @@ from array_api_compat import array_namespace, device, is_array_api_obj, is_dask_
 #: An array of NumPy, CuPy, PyTorch or another library that follows the standard.
 Array: TypeAlias = Any
 
+# The general lookup is slow for an inner loop, and torch.compile warns when it traces it.
+_NAMESPACES: dict[type, Any] = {}
+
 
 def namespace(array: Array) -> Any:
     """Return the module of functions that work on `array`."""
-    # NumPy follows the standard itself, and the general lookup is slow for an inner loop.
-    return np if isinstance(array, np.ndarray | np.generic) else array_namespace(array)
+    if type(array) not in _NAMESPACES:
+        numpy = isinstance(array, np.ndarray | np.generic)
+        _NAMESPACES[type(array)] = np if numpy else array_namespace(array)
+    return _NAMESPACES[type(array)]
 
 
 def is_foreign(value: object) -> bool:

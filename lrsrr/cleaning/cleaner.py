@@ -14,6 +14,8 @@ from .coding import Coding, code_rows
 _FIRST_LEVEL = 0.2  # of the largest variance
 _LEVEL_RATIO = 3.0
 _FINAL_STAGES = 6
+_EARLY_CUTOFF = 3.2
+_EASING = 0.65  # the share of the falling levels over which the early cutoff gives way
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +51,22 @@ class Cleaner:
     hides_solid_patches: bool = False
     code_centre: np.ndarray | float = 0.0
     code_spread: np.ndarray | float = 1.0
-    #: The noise variance assumed at each stage, and the reciprocal of the residual to expect.
+    #: By stage: the assumed noise variance, one over the residual to expect, one over the cutoff.
     levels: np.ndarray = field(init=False, repr=False)
     scales: np.ndarray = field(init=False, repr=False)
+    strictness: np.ndarray = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         first = max(_FIRST_LEVEL * self.variances.max(initial=0), 1.0)
         count = int(np.ceil(np.log(first) / np.log(_LEVEL_RATIO)))
         levels = np.r_[np.geomspace(first, 1, count + 1)[:-1], np.ones(_FINAL_STAGES)]
         unexplained = self.variances / (1 + self.variances / np.r_[np.inf, levels][:, None]) ** 2
-        object.__setattr__(self, "levels", levels)
-        object.__setattr__(self, "scales", (1 + unexplained @ self.basis**2) ** -0.5)
+        scales = (1 + unexplained @ self.basis**2) ** -0.5
+        # A lenient cutoff sets in gradually, or the early stages would absorb gross errors.
+        early = np.minimum(self.cutoffs, _EARLY_CUTOFF)
+        progress = np.minimum(np.arange(len(scales)) / max(_EASING * count, 1), 1)[:, None]
+        strictness = (early / self.cutoffs) ** progress / early
+        vars(self).update(levels=levels, scales=scales, strictness=strictness)
 
     def code(self, X: Array, rough: bool = False) -> Coding:
         """Code one block of rows, in float32 if `rough`."""
@@ -71,7 +78,14 @@ class Cleaner:
         """Return the coded rows with their wrong and missing cells replaced."""
         X = coding.X
         rows = coding.codes @ like(self.basis, X)
-        restore(rows, X, coding.weights, like(self.centre, X), like(self.unit, X), 1.0)
+        restore(
+            rows,
+            X,
+            coding.weights * coding.credit[:, None],
+            like(self.centre, X),
+            like(self.unit, X),
+            1.0,
+        )
         return rows
 
     def clean(self, X: Array) -> Array:
@@ -87,7 +101,7 @@ class Cleaner:
         return self._apply(_predicted, X, coef, intercept)
 
     def flags(self, X: Array) -> Array:
-        """Mark the observed cells that `clean` changes."""
+        """Mark the observed cells that are judged wrong."""
         return self._apply(_flagged, X)
 
     def scores(self, X: Array) -> Array:
@@ -116,7 +130,7 @@ def _flagged(model: Cleaner, coding: Coding) -> Array:
 
 
 def _scored(model: Cleaner, coding: Coding) -> Array:
-    xp, (X, codes, R, _) = namespace(coding.X), coding
+    xp, (X, codes, R, *_) = namespace(coding.X), coding
     within = (codes - like(model.code_centre, X)) / like(model.code_spread, X)
     observed = R == R
     R = xp.where(observed, xp.clip(R, -1e15, 1e15), 0.0)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _CLIPPED_MEAN = 0.6313  # of min(|x|, 1) for standard normal x
 _FIRST_ROW_SCALE = 3.0
+_CREDIBLE = 30.0  # times the model's noise
 _MOMENTUM = 0.5
 
 
@@ -29,6 +30,7 @@ class Coding(NamedTuple):
     codes: Array
     residual: Array  # NaN where missing
     weights: Array  # 1 for a trusted cell, 0 for a wrong or missing one
+    credit: Array  # 1, or less for a row so noisy that only its leading components can be believed
 
 
 def code_rows(X: Array, model: "Cleaner", rough: bool = False) -> Coding:
@@ -41,11 +43,11 @@ def code_rows(X: Array, model: "Cleaner", rough: bool = False) -> Coding:
     return Coding(X, *(xp.astype(array, X.dtype, copy=False) for array in found))
 
 
-def _reweigh(R: Array, model: "Cleaner") -> tuple[Array, Array, Array]:
-    """Return the codes, the residual (in place of the standardised rows R) and the weights."""
+def _reweigh(R: Array, model: "Cleaner") -> tuple[Array, ...]:
+    """Return the rest of a `Coding`. The standardised rows R turn into the residual."""
     xp, shape = namespace(R), model.image_shape
     V, variances, scales = (like(a, R) for a in (model.basis, model.variances, model.scales))
-    strictness = like(1 / model.cutoffs, R)
+    strictness = like(model.strictness, R)
     W, G = xp.empty_like(R), xp.empty_like(R)
     observed = maximum(xp.sum(xp.astype(R == R, R.dtype), axis=1), 1.0)
     missing, enough = R.shape[1] - observed, _CLIPPED_MEAN * observed
@@ -57,16 +59,19 @@ def _reweigh(R: Array, model: "Cleaner") -> tuple[Array, Array, Array]:
     levels = model.levels.tolist()
 
     for stage, level in enumerate([*levels, None]):
-        sizes = kernels.weigh(W, G, R, scales[stage, :], 1 / row_scale, strictness, 1.0)[:, 0]
+        sizes = kernels.weigh(W, G, R, scales[stage, :], 1 / row_scale, strictness[stage, :], 1.0)[
+            :, 0
+        ]
         # A row that fits badly all over is unusual, not corrupt, so its limits widen.
         row_scale = maximum(row_scale * ((sizes - missing) / enough) ** 2, 1.0)
+        credit = 1 / maximum(row_scale / _CREDIBLE, 1.0) ** 2
         if patches:
             patches.discount(W, G, R, scales[min(stage, coarse), :], firmness=stage / len(levels))
         if level is None:
             break
-        prior = level / variances
+        prior = (level / credit)[:, None] / variances
         ahead = Z + (G @ V.T - Z * prior) / (1 + prior)
         step = ahead - Z + (_MOMENTUM * (stage < len(levels) - 1)) * (ahead - behind)
         behind, Z = ahead, Z + step
         R -= step @ V
-    return Z, R, W
+    return Z, R, W, credit

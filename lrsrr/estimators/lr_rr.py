@@ -6,6 +6,7 @@ import numpy as np
 
 from ..cleaning import subspace_cleaner
 from ..problems.lr_rr import LowRankRegressionProblem
+from ..problems.lrs_rr.survey import survey_rows
 from ..rows.sampling import sample_rows, take_rows
 from ..solver import Solver
 from .cleaning_model import CleaningModel, CleaningRegressor, target_spread
@@ -82,18 +83,19 @@ class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
         image_shape, spread = self._check_image_shape(X.shape[1]), target_spread(Y)
         W, sample = self._check_output_weights(spread), sample_rows(X, Y)
         scaled, centre, unit = self._standardised(X, sample)
-        rows = np.nan_to_num(sample.rescaled(centre, unit).X)
-        size = np.median(np.abs(rows[rows != 0])) if rows.any() else 1.0
+        seen = survey_rows(sample.rescaled(centre, unit), len(X), self._thresholder())
+        size = seen.typical
         automatic = {
             "noise_penalty": max(X.shape) ** -0.5,
             # A useless T costs about as much as one component of pure noise.
             "target_weight": size * max(X.shape) ** 0.5 / (len(X) * np.sum((W * spread) ** 2) or 1),
-            "ridge": size**2,
+            # Thresholding shrinks L's components near the noise, and T must not lean on those.
+            "ridge": size**2 * (1 + 10 * max(X.shape) * seen.unexplained**2),
         }
         problem = LowRankRegressionProblem(scaled, Y, **self._settle_weights(automatic, W))
         found = self._solve(problem).variables
         rank = len(found["singular_values"])
-        if self.noise_penalty != "auto" and rows.any():
+        if self.noise_penalty != "auto" and sample.spread.any():
             nothing_removed = (
                 rank == min(X.shape) and not (abs(found["sparse"]) > 1e-4 * size).any()
             )

@@ -88,6 +88,8 @@ class LRSModel(CleaningModel):
         given = None if sample_weight is None else weights
         coef, intercept = self._decompose(X, Y, W, given, sample)
 
+        if image_shape:  # Pixels share a unit; one that seldom varies must not count for more.
+            sample = sample._replace(spread=np.full_like(sample.spread, sample.spread.mean()))
         refit = Refit(sample, Y, self.ridge, self.loss, self._targets_are_classes)
         hide = False
         if image_shape:

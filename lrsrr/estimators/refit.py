@@ -1,5 +1,7 @@
 """After the decomposition: decide how hard to clean, and refit the ridge."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
@@ -10,7 +12,7 @@ from ..robust import NORMAL_MAD, quantile
 from ..rows import Block, split_rows
 from ..rows.sampling import Sample
 
-_RELAXATIONS, _IMAGE_RELAXATIONS = (1, 2, 4), (0.6, 1, 2)  # multiples of the learning cutoffs
+_STEPS = 0.35, 0.6, 1, 2, 4  # multiples of the cutoffs used in learning
 _REDUNDANT = 2.0  # a column's spread over the error with which the others predict it
 _FEW = 0.03  # a share of the cells that can be left out unexamined
 _HOPELESS = 1.1  # an error this far above the best means that looser cleaning lets errors in
@@ -102,24 +104,42 @@ class Refit:
 
         learned, residual = self._validate(folds.cleaned[rows])
         telling = _telling_columns(np.nan_to_num(sample.X[rows] - folds.cleaned[rows]), residual)
-        steps = _IMAGE_RELAXATIONS if folds.image_shape else _RELAXATIONS
-        choices = [np.where(telling, widest, step * folds.cutoffs) for step in steps]
+        ladder = [np.where(telling, widest, step * folds.cutoffs) for step in _STEPS]
         for wider in widest, loosest:
-            choices.append(np.maximum(wider, choices[-1]))
-        lenient = np.mean(lonely) > 0.25
-        losses = []
-        for cutoffs in choices:
+            ladder.append(np.maximum(wider, ladder[-1]))
+        lenient = np.mean(lonely) > 0.25 and not folds.image_shape
+
+        def loss(cutoffs: np.ndarray) -> np.ndarray:
             known = np.array_equal(cutoffs, folds.cutoffs)
-            losses.append(learned if known else self._validate(folds.clean(cutoffs, rows))[0])
-            least = min(losses, key=np.sum)
-            if losses[-1].sum() > _HOPELESS * least.sum() and not lenient:
-                break
-        excess = np.array(losses) - least
-        chance = 2 * np.sqrt(len(rows)) * excess.std(axis=1) * lenient
-        good = np.flatnonzero(excess.sum(axis=1) <= np.maximum(_TOLERATED * least.sum(), chance))
-        best = choices[good[-1 if lenient else 0]]
+            return learned if known else self._validate(folds.clean(cutoffs, rows))[0]
+
+        best = ladder[_climb(ladder, loss, lenient)]
         # A column that is constant in a partial sample may hold rare values elsewhere.
         return np.where((sample.spread > 0) | sample.complete, best, np.inf)
+
+
+def _climb(ladder: list[np.ndarray], loss: Callable[..., np.ndarray], lenient: bool) -> int:
+    """Try rungs outward from the usual one. Of those that tie for best, take the preferred."""
+    usual = _STEPS.index(1)
+    losses = {usual: loss(ladder[usual])}
+    for rungs, patience in (
+        (range(usual - 1, -1, -1), 1 - _TOLERATED),
+        (range(usual + 1, len(ladder)), np.inf if lenient else _HOPELESS),
+    ):
+        for rung in rungs:
+            least = min(map(np.sum, losses.values()))
+            losses[rung] = loss(ladder[rung])
+            if losses[rung].sum() / patience > least:
+                break
+    best = min(losses.values(), key=np.sum)
+
+    def ties(rung: int) -> bool:
+        excess = losses[rung] - best
+        by_chance = 2 * np.sqrt(len(best)) * excess.std() * lenient
+        return bool(excess.sum() <= max(_TOLERATED * best.sum(), by_chance))
+
+    preferred = len(ladder) if lenient else usual
+    return min(filter(ties, losses), key=lambda rung: abs(rung - preferred))
 
 
 def _soft_mistakes(indicators: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -8,7 +8,8 @@ returns a tuple: a new value for each `Out` argument, then terms to add up over 
 import inspect
 import os
 from collections.abc import Callable
-from functools import cached_property, update_wrapper
+from functools import cached_property, partial, update_wrapper
+from types import FunctionType
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -95,7 +96,9 @@ class Kernel:
     def _torch_pass(self) -> Callable[..., Array]:
         import torch
 
-        return torch.compile(self._array_pass, dynamic=True)
+        # PyTorch limits the variants compiled for one code object, so each kernel gets a copy.
+        own = FunctionType(Kernel._array_pass.__code__.replace(), globals())
+        return partial(torch.compile(own, dynamic=True), self)
 
     @cached_property
     def _loop(self) -> Callable[..., None]:

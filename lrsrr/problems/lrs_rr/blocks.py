@@ -5,21 +5,15 @@ UJ (of Z = J), and M, which is Z plus the scaled multiplier of its nuclear-norm 
 """
 
 from ...arrays import Array, namespace
-from ...kernels.lrs_rr import code_pull, data_pull, trim
+from ...cleaning import Cleaner
+from ...kernels.lrs_rr import code_pull, data_pull
 from ...kernels.shrinkage import absolute_residual
 from ...rows import Block
 
 
-def project(
-    block: Block, mean: Array, basis: Array, bounds: Array, encoder: Array, shift: Array
-) -> None:
-    """Start the codes by projecting the rows, with their wild cells reined in ever closer."""
-    centred = block.X - mean
-    fit = namespace(centred).zeros_like(centred)
-    for index in range(bounds.shape[0]):
-        fit = fit @ basis.T @ basis if index else fit
-        trim(fit, centred, bounds[index, :])
-    block.Z = fit @ encoder + shift
+def project(block: Block, cleaner: Cleaner, mean: Array, encoder: Array, shift: Array) -> None:
+    """Start the codes from the rows, as the survey's model cleans them."""
+    block.Z = (cleaner.mended(cleaner.code(block.X)) - mean) @ encoder + shift
 
 
 def begin(block: Block) -> tuple:

@@ -51,9 +51,11 @@ class Compact(Method):
             self.rows = split_rows(problem.X, Z=known["codes"], **arrays)
             self.A = to_host(known["dictionary"]).astype(float)
             self.constant = float(known["codes"][0, 0])
-        # The closer the start, the lower the first threshold, which then disturbs it less.
-        closeness = 0.1 if run.warm_start else found.unexplained**0.2
-        first_threshold = 0.5 * closeness * found.typical
+        # Errors below the threshold pull on every atom, and must not drown the weakest.
+        U, s, Vt = found.factors
+        weakest = s[found.rank - 1] / np.sqrt(len(U) * Vt.shape[1]) / found.typical
+        share = np.clip(2 * weakest, min(5 * found.unexplained, 0.5), 0.5)
+        first_threshold = found.typical * share * (0.2 if run.warm_start else 1)
         penalty = problem.noise_penalty / first_threshold
         self.schedule = Growing(penalty, _GROWTH, cap=1e12 * penalty)
         self.mu = penalty
@@ -83,7 +85,7 @@ class Compact(Method):
         self.A, self.constant = np.pad(A / c, [(0, spare), (0, 0)]), constant * c
         encoder = np.pad(Vt.T * (c * signs / root), [(0, 0), (1, spare)])
         shift = np.pad(c * np.r_[constant, lift], (0, spare))
-        self.rows.sum(blocks.project, found.mean, Vt[: found.rank], found.bounds(), encoder, shift)
+        self.rows.sum(blocks.project, found.cleaner, found.mean, encoder, shift)
 
     def _regress(self, cross: np.ndarray) -> None:
         """Eq. 8 from ZᵀZ and ZᵀY. T lies in the span of A, so this takes k × k algebra."""
@@ -132,7 +134,8 @@ class Compact(Method):
         self.A = A + step
         self._regress(ZY)
 
-        moved = np.vdot(step, self.H @ step) + np.sum(steps * (A @ A.T))
+        # ‖Δ(Z A)‖², which ignores the factors' drift against each other.
+        moved = np.vdot(step, self.H @ step + 2 * Zstep @ A) + np.sum(steps * (A @ A.T))
         ramping = kappa < problem.target_weight / mu
         return Residuals(
             np.sqrt(infeasible) / self.norm, max(np.sqrt(abs(moved)) / self.norm, float(ramping))

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backends import Factors, Thresholder
+from ...cleaning import Cleaner
+from ...cleaning.learning import CUTOFF, gaussian
 from ...kernels.lrs_rr import trim
 from ...robust import NORMAL_MAD, quantile
 from ...rows.sampling import Sample
@@ -13,6 +15,7 @@ _WILD = 1.5  # deviations at which a cell is reined in
 _CLEAR = 2.3  # times noise * √max(n, d); pure noise reaches 2 if square or uneven across columns
 _STAGE = 0.4  # components join together if their singular values are within this ratio
 _SETTLED = 0.92  # a round that leaves this share of the residual has stopped gaining
+_FINEST = 3e-3  # a residual this small, beside the deviations, is as good as none
 _FIRST_PROBE = 48
 _MOST_ROUNDS = 60
 _SCALE_ROWS = 400
@@ -25,13 +28,8 @@ class Survey(NamedTuple):
     factors: Factors  # these may go beyond `rank`, into the noise
     rank: int
     typical: float  # the size of a cell's deviation
-    reach: np.ndarray  # the deviation beyond which a column's cells look wild
+    cleaner: Cleaner  # a rough one, with a single noise level
     unexplained: float = 1.0  # the size of a residual, over that of a deviation
-
-    def bounds(self) -> np.ndarray:
-        """Return limits on the residuals that halve from `reach` to where the survey ended."""
-        steps = 1 + int(-np.log2(self.unexplained))
-        return np.outer(np.geomspace(1, self.unexplained, steps), self.reach)
 
 
 def survey_rows(
@@ -48,9 +46,10 @@ def survey_rows(
     typical = float(np.sqrt(np.mean(spread**2)) or np.abs(centre).max() or 1.0)
     fit, scale, probe = np.tile(centre, (len(sample), 1)), spread, min(_FIRST_PROBE, most)
     some = slice(None, None, -(-len(sample) // _SCALE_ROWS))
-    rank, settled, done = 0, True, False
+    rank, leverage, settled, done = 0, 0.0, True, False
     for _ in range(_MOST_ROUNDS):
-        trim(fit, sample, _WILD * scale)
+        # The fit follows a cell by its leverage, and would otherwise let it out step by step.
+        trim(fit, sample, _WILD * scale * (1 - leverage))
         mean = fit.mean(axis=0)
         fit -= mean
         found = svd.leading(fit, probe)
@@ -67,18 +66,24 @@ def survey_rows(
             rank = min(clear, int(stage.sum()))
         factors.head(rank).product(out=fit)
         fit += mean
+        leverage = np.minimum(np.sum(factors.Vt[:rank] ** 2, axis=0), 1)
         before, scale = scale.sum(), _residual_scale(sample[some] - fit[some], spread)
         settled = scale.sum() >= _SETTLED * before
-        if done or scale.sum() <= 1e-3 * spread.sum():
+        if done or scale.sum() <= _FINEST / 3 * spread.sum():
             break
     error_price = noise_penalty * (n_rows / len(sample)) ** 0.75
     if error_price and _atoms_are_cheaper(residual := np.nan_to_num(sample - fit), error_price):
         fit += residual
         mean, rank = fit.mean(axis=0), min(fit.shape)
-        reach = np.abs(fit - mean).max(axis=0)
-        return Survey(mean, svd.leading(fit - mean, rank), rank, typical, reach)
-    left = float(np.clip(scale.sum() / (spread.sum() or 1.0), 1e-3, 1))
-    return Survey(mean, factors, min(rank, len(factors.s)), typical, 2.5 * spread, left)
+        factors, ones = svd.leading(fit - mean, rank), np.ones_like(mean)
+        filler = gaussian(mean, typical * ones, factors.head(0), np.inf * ones, None)
+        return Survey(mean, factors, rank, typical, filler)
+    rank, left = min(rank, len(factors.s)), float(np.clip(scale.mean() / typical, _FINEST, 1))
+    U, s, Vt = factors.head(rank)
+    noise = np.full_like(mean, left * typical)
+    cutoffs = CUTOFF * np.maximum(scale / noise, 1)
+    cleaner = gaussian(mean, noise, Factors(U, s / noise[0], Vt), cutoffs, None, noise=0.0)
+    return Survey(mean, factors, rank, typical, cleaner, left)
 
 
 def _residual_scale(residual: np.ndarray, spread: np.ndarray) -> np.ndarray:
