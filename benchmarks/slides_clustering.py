@@ -118,16 +118,24 @@ def default(folder: Path) -> None:
 
 
 def scale(folder: Path) -> None:
-    def rows() -> Iterator[list]:
-        for n_samples, n_landmarks in (6000, None), (6000, 3000), (100_000, 3000):
-            data = make_subspaces(n_samples, 100, n_subspaces=10, noise=1.0, random_state=0)
-            model = SubspaceClustering(10, n_landmarks=n_landmarks, random_state=0)
-            peak, (seconds, _) = peak_bytes(partial(best_time, partial(model.fit, data.X), 1))
-            error = wrong(data.labels, model.labels_)
-            yield [n_samples, n_landmarks or "all", error, seconds, round(peak / 2**20)]
+    def row(name: str, data: Any, n_landmarks: int | None) -> list:
+        X, truth = data["X"], data["labels"]
+        model = SubspaceClustering(10, n_landmarks=n_landmarks, random_state=0)
+        peak, (seconds, _) = peak_bytes(partial(best_time, partial(model.fit, X), 1))
+        error = wrong(truth, model.labels_)
+        return [name, len(X), n_landmarks or "all", error, seconds, round(peak / 2**20)]
 
-    print("Ten 4-dimensional subspaces in 100 features, with noise as strong as the signal.\n")
-    print_table(["Samples", "Landmarks", "Error (%)", "Seconds", "Peak MiB"], rows())
+    planted = partial(make_subspaces, n_features=100, n_subspaces=10, noise=1.0, random_state=0)
+    small, usps = planted(6000), load(folder, "usps_16x16")
+    cases = [
+        ("planted", small, None),
+        ("planted", small, 3000),
+        ("planted", planted(100_000), 3000),
+    ]
+    cases += [("USPS", usps, None), ("USPS", usps, 3000)]
+    print("Planted: ten 4-dimensional subspaces in 100 features, under noise as strong as they.\n")
+    header = ["Data", "Samples", "Landmarks", "Error (%)", "Seconds", "Peak MiB"]
+    print_table(header, (row(*case) for case in cases))
 
 
 def main() -> None:

@@ -131,6 +131,12 @@ def test_rows_of_one_direction_are_one_cluster(X):
         assert not SubspaceClustering(3).fit_predict(X).any()
 
 
+def test_identical_rows_are_never_split():
+    with pytest.warns(TrivialSolutionWarning, match="Only 2"):
+        labels = SubspaceClustering(4).fit_predict(np.repeat(np.eye(2), 10, axis=0))
+    assert_array_equal(labels, np.repeat([0, 1], 10))
+
+
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [

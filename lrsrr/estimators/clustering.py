@@ -9,7 +9,7 @@ from sklearn.base import ClusterMixin, clone
 from sklearn.utils._param_validation import HasMethods
 
 from ..graphs.affinity import representation_graphs
-from ..graphs.coordinates import Axes, subspace_basis, unit_rows
+from ..graphs.coordinates import Axes, count_directions, subspace_basis, unit_rows
 from ..graphs.mixture import Mixture, fit_mixture, leading_axes, model_cost
 from ..graphs.search import Cut, Source, best_cut, likely_counts, shape_interaction_sources
 from ..memory import require_memory
@@ -100,6 +100,8 @@ class SubspaceClustering(ClusterMixin, Estimator):
         self.affinity_matrix_ = cut.source()[cut.kind]
 
         mixture, labels = fit_mixture(rows, axes, cut.labels)
+        if len(np.unique(labels)) < len(mixture.groups):  # moving would empty a cluster
+            labels = cut.labels
         self._mixture = mixture._asdict()
         self.labels_ = labels if len(rows) == len(X) else mixture.predict(X)
         self.labels_[self.landmarks_] = labels
@@ -108,7 +110,7 @@ class SubspaceClustering(ClusterMixin, Estimator):
             subspace_basis(landmarks[labels == label]) for label in range(self.n_clusters_)
         ]
         if self.n_clusters_ < (self.n_clusters or 1):
-            message = f"X has only {self.n_clusters_} distinct clusters. Lower n_clusters."
+            message = f"Only {self.n_clusters_} of the clusters are distinct. Lower n_clusters."
             warnings.warn(message, TrivialSolutionWarning, stacklevel=2)
         return self
 
@@ -140,10 +142,9 @@ class SubspaceClustering(ClusterMixin, Estimator):
         def cut_into(n_clusters: int) -> Cut:
             return best_cut(rows, axes, sources(n_clusters), n_clusters, seed)
 
-        if len(axes.values) < 2:  # every row lies on one line
-            return cut_into(1)
-        if self.n_clusters is not None:
-            return cut_into(self.n_clusters)
-        cuts = map(cut_into, likely_counts(sources(1), len(X), self.max_clusters, seed))
+        most = min(self.n_clusters or self.max_clusters, count_directions(rows))
+        if self.n_clusters is not None or most == 1:
+            return cut_into(most)
+        cuts = map(cut_into, likely_counts(sources(1), len(X), most, seed))
         scores = unit_rows(rows @ axes.vectors.T)
         return min(cuts, key=lambda cut: model_cost(scores, cut.labels))

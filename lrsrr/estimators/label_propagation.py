@@ -119,8 +119,8 @@ class SubspaceLabelPropagation(ClassifierMixin, Estimator):
         scores[~reached] = 1
         self.label_distributions_ = scores / scores.sum(axis=1, keepdims=True)
 
-        movable = known < 0 if self.refine else ~reached
-        mixture, labels = fit_mixture(rows, leading_axes(rows, seeds.shape[1]), labels, movable)
+        mixture, likeliest = fit_mixture(rows, leading_axes(rows, len(self.classes_)), labels)
+        labels = np.where(known < 0 if self.refine else ~reached, likeliest, labels)
         self._mixture, self.transduction_ = mixture._asdict(), self.classes_[labels]
         return self
 

@@ -15,6 +15,12 @@ def unit_rows(X: NDArray) -> NDArray:
     return X / np.where(lengths > 0, lengths, 1)[:, None]
 
 
+def count_directions(rows: NDArray) -> int:
+    """Count the distinct lines that unit rows lie on, by their shadows on an arbitrary vector."""
+    shadows = np.sort(np.abs(rows @ np.sin(np.arange(1, 1 + rows.shape[1]) ** 2)))
+    return max(1, int(np.count_nonzero(np.diff(shadows, prepend=0) > _RESOLUTION)))
+
+
 class Axes(NamedTuple):
     """Singular values in falling order, and the right singular vectors as rows."""
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
 from .coordinates import Axes, principal_axes, unit_rows
@@ -29,7 +29,6 @@ _NOISE_FLOOR = 0.003  # the judging ridge, for each row of an average group
 _EVIDENCE = 0.87
 _SEPARATION = 0.08
 _RIDGES = np.logspace(1.5, -6, 16)
-_MOVES = 2
 _BLOCK_CELLS = 2**20
 _TINY = 1e-14
 
@@ -59,16 +58,14 @@ class Mixture(NamedTuple):
         return np.concatenate([table.argmax(axis=1) for table in self.log_likelihoods(X)])
 
 
-def fit_mixture(
-    X: NDArray, axes: Axes, labels: NDArray, movable: ArrayLike = True
-) -> tuple[Mixture, NDArray]:
-    """Fit the groups, and return them with labels in which `movable` rows joined the likeliest.
+def fit_mixture(X: NDArray, axes: Axes, labels: NDArray) -> tuple[Mixture, NDArray]:
+    """Fit the groups, and return them with the likeliest group of each row when it is left out.
 
     The whitening and the ridge are those that best predict each label from all the others.
-    A row labelled -1 starts in no group.
+    A row labelled -1 is in no group. Refitting to the new labels would only let them drift.
     """
 
-    def calibrate(power: float) -> tuple[int, NDArray, Mixture]:
+    def calibrate(power: float) -> tuple[int, Mixture, NDArray]:
         projection = axes.projection(power)
         rows = unit_rows(X @ projection)
         groups, dimensions = _groups(rows, labels), _effective_dimension(rows, _RIDGES)
@@ -76,16 +73,10 @@ def fit_mixture(
         hits = np.sum(found == labels[:, None], axis=0)
         ties = np.flatnonzero(hits == hits.max())
         best = ties[len(ties) // 2]
-        return hits[best], rows, Mixture(projection, groups, _RIDGES[best], dimensions[best])
+        mixture = Mixture(projection, groups, _RIDGES[best], dimensions[best])
+        return hits[best], mixture, found[:, best]
 
-    _, rows, mixture = max(map(calibrate, (1, JUDGING_POWER)), key=lambda fit: fit[0])
-    for _ in range(_MOVES):
-        costs = _costs(rows, labels, mixture.groups, mixture.ridge, mixture.dimension)
-        moved = np.where(movable, costs[:, :, 0].argmin(axis=0), labels)
-        if np.array_equal(moved, labels) or len(np.unique(moved)) < len(mixture.groups):
-            break
-        labels, mixture = moved, mixture._replace(groups=_groups(rows, moved))
-    return mixture, labels
+    return max(map(calibrate, (1, JUDGING_POWER)), key=lambda fit: fit[0])[1:]
 
 
 def partition_cost(rows: NDArray, labels: NDArray) -> float:

@@ -19,7 +19,7 @@ Source: TypeAlias = Callable[[], Sequence[Graph]]
 
 _RANK_STEP = 2 ** (1 / 3)
 _TEMPERATURE = 0.012  # costs this close are a tie, which a vote settles better than the lowest
-_WORTH_THREADS = 500  # samples; below that the interpreter's lock is held most of the time
+_WORTH_THREADS = 300  # samples; below that the interpreter's lock is held most of the time
 
 
 class Cut(NamedTuple):
