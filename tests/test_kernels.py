@@ -25,8 +25,8 @@ def data_pull(U, L, X, t, rescale):
     return new, X - E + new - L, (X - L - E) ** 2
 
 
-def code_pull(U, pull, Z, t, rescale):
-    J = np.maximum(Z + rescale * U - t, 0)
+def code_pull(U, pull, Z, t, cap, rescale):
+    J = np.maximum(Z + rescale * U - t, 0) + np.minimum(Z + rescale * U + cap, 0)
     new = rescale * U + Z - J
     return new, pull + J - new - Z
 

@@ -22,7 +22,7 @@ def planted(n=60, d=50, seed=0, **weights):
     rng = np.random.default_rng(seed)
     clean = rng.standard_normal((n, 4)) @ rng.standard_normal((4, d)) / 2
     X, Y = add_spikes(clean, random_state=rng), clean @ rng.standard_normal((d, 2)) / d**0.5
-    weights = {"noise_penalty": 0.15, "code_penalty": 1e-3, "ridge": 0.1, "n_atoms": 5} | weights
+    weights = {"noise_penalty": 1.0, "code_penalty": 1e-3, "ridge": 0.1, "n_atoms": 5} | weights
     return LRSRegressionProblem(X, Y, **weights), clean
 
 
@@ -114,7 +114,7 @@ def test_a_warm_start_resumes_near_the_solution(method):
     problem, _ = planted()
     solver = Solver(method=method)
     cold = solver.solve(problem)
-    warm = solver.solve(replace(problem, noise_penalty=0.16), warm_start=cold)
+    warm = solver.solve(replace(problem, noise_penalty=1.1), warm_start=cold)
     assert warm.history["primal"][0] < cold.history["primal"][0]
     assert warm.objective < 1.1 * cold.objective
 

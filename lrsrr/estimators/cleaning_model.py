@@ -104,6 +104,9 @@ class CleaningModel(OneToOneFeatureMixin, TransformerMixin, Estimator):
 class CleaningRegressor(RegressorMixin):
     """The regression interface of a `CleaningModel` that has `_fit(X, Y, ...)`."""
 
+    coef_: Array
+    intercept_: Array
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True

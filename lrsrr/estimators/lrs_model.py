@@ -21,7 +21,9 @@ from .base import AUTO, COUNT, NONNEGATIVE
 from .cleaning_model import CleaningModel, on_host, target_spread
 from .refit import Refit
 
-_NOISE_MARGIN = 12.0  # times the λ1 at which the weakest component would just survive
+# λ1, over the value at which the weakest component would just survive. Spare atoms would absorb
+# errors at a high λ1; with none, a high one keeps the most extreme rows exact.
+_NOISE_MARGIN, _NOISE_MARGIN_WITH_SPARE_ATOMS = 100.0, 6.0
 _FAINT = 0.05  # of ‖X‖; a λ1 set for fainter components would let atoms absorb the errors
 _CODE_SHARE = 0.01  # λ2 ‖Z‖₁ is about this share of ‖Z‖_*
 _TARGET_SHARE = 1.0  # the response term of a useless T, over the weakest component's cost
@@ -137,13 +139,16 @@ class LRSModel(CleaningModel):
         """Fill in the automatic weights from the weakest component that the sample shows."""
         n, d = X.shape[0] if weights is None else weights.sum(), X.shape[1]
         price = 0.0 if self.noise_penalty == "auto" else float(self.noise_penalty)
-        found = survey_rows(sample, n, self._thresholder(), price)
+        room = np.inf if self.n_atoms == "auto" else int(self.n_atoms)
+        found = survey_rows(sample, n, self._thresholder(), price, room)
         weakest = found.factors.s[found.rank - 1] * np.sqrt(n / len(sample.X))
         weakest = max(weakest, _FAINT * found.typical * np.sqrt(n * d))
         energy = n * np.sum((W * target_spread(Y, weights)) ** 2)
         supervised = energy > 0 and self.loss == "squared"
+        spare = found.rank + 1 < room < np.inf or (self.solver or Solver()).method == "ladmap"
+        margin = _NOISE_MARGIN_WITH_SPARE_ATOMS if spare else _NOISE_MARGIN
         automatic = {
-            "noise_penalty": _NOISE_MARGIN / (np.sqrt(weakest) * (np.sqrt(n) + np.sqrt(d))),
+            "noise_penalty": margin / (np.sqrt(weakest) * (np.sqrt(n) + np.sqrt(d))),
             "code_penalty": _CODE_SHARE / np.sqrt(n),
             "target_weight": 4 * _TARGET_SHARE * np.sqrt(weakest) / energy if supervised else 0.0,
             "ridge": (0.01 * weakest) ** 2,
@@ -165,13 +170,11 @@ class LRSModel(CleaningModel):
         if self.noise_penalty == "auto":
             return
         errors = np.linalg.norm(take_rows(self.sparse_, sample.indices))
-        rows = np.nan_to_num(sample.X - sample.centre)
+        rows, rank = np.nan_to_num(sample.X - sample.centre), self.result_.history["rank"][-1]
         size = np.linalg.norm(rows - rows.mean(axis=0))
         self._warn_if_trivial(
-            all_noise=bool(
-                size and errors >= 0.999 * size and self.result_.history["rank"][-1] <= 1
-            ),
-            no_noise=bool(errors < 1e-4 * size and np.linalg.matrix_rank(rows) == min(rows.shape)),
+            all_noise=bool(rank <= 1 and errors >= 0.999 * size > 0),
+            no_noise=bool(rank >= min(rows.shape) > 1 and errors < 0.01 * size),
         )
 
 

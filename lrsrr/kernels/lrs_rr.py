@@ -1,7 +1,7 @@
 """The elementwise passes of LRS-RR."""
 
 from .fusing import Cell, Column, Out, fused
-from .scalar import clip, maximum
+from .scalar import clip, maximum, minimum
 
 
 @fused(n_sums=1, by_row=True)
@@ -19,12 +19,14 @@ def data_pull(U: Out, L: Out, X: Cell, threshold: float, rescale: float) -> tupl
 
 
 @fused()
-def code_pull(U: Out, pull: Out, Z: Cell, threshold: float, rescale: float) -> tuple:
-    """Take the J step (eq. 17) and the multiplier step of Z = J, and add J − U − Z to pull."""
+def code_pull(U: Out, pull: Out, Z: Cell, threshold: float, cap: float, rescale: float) -> tuple:
+    """Take the J step (eq. 17) and the multiplier step of Z = J, and add J − U − Z to `pull`.
+
+    The push on a negative code is at most `cap`.
+    """
     old = rescale * U
-    residual = Z - (maximum(Z + old, threshold) - threshold)
-    new = old + residual
-    return new, pull - new - residual
+    new = maximum(minimum(Z + old, threshold), -cap)
+    return new, pull - new - (new - old)
 
 
 @fused()

@@ -94,7 +94,7 @@ class ClusterRows:
         return stacked
 
 
-def _require_room(client: Client, n_bytes: int) -> None:
+def _require_room(client: Client, n_bytes: float) -> None:
     limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit).values()
     if not limits:
         raise RuntimeError("The Dask cluster has no workers.")
@@ -112,7 +112,7 @@ def _release(client: Client, token: str) -> None:
         with suppress(OSError):
             await client.run(_forget, token, on_error="ignore")
 
-    if client.status == "running":
+    if client.status == "running" and client.loop:
         client.loop.add_callback(tell)
 
 

@@ -64,6 +64,8 @@ class LocalRows:
         self._groups = even_slices(len(self._blocks), 1 if self._foreign else _GROUPS)
 
     def _convert(self, value: Any) -> Any:
+        if isinstance(value, np.generic):  # A NumPy number would widen or capture the arrays.
+            return value.item()
         floating = isinstance(value, np.ndarray) and value.dtype.kind == "f"
         return like(value, self._model) if floating else value
 

@@ -16,9 +16,9 @@ def project(block: Block, cleaner: Cleaner, mean: Array, encoder: Array, shift: 
     block.Z = (cleaner.mended(cleaner.code(block.X)) - mean) @ encoder + shift
 
 
-def begin(block: Block) -> tuple:
-    """Zero the multipliers. Sums what `advance` does for the T step."""
-    xp = namespace(block.X)
+def begin(block: Block, lift: Array) -> tuple:
+    """Lift the codes and zero the multipliers. Sum what the first T step needs."""
+    xp, block.Z = namespace(block.X), block.Z + lift
     block.U, block.UJ, block.M = xp.zeros_like(block.X), xp.zeros_like(block.Z), block.Z
     weighted = block.Z.T * block.w
     return weighted @ block.Z, weighted @ block.Y
@@ -32,7 +32,7 @@ def advance(
     feedback: Array,
     gains: Array,
     remainder: Array,
-    thresholds: tuple[float, float],
+    thresholds: tuple[float, float, float],
     rescale: float,
     nu: float,
 ) -> tuple:
@@ -42,7 +42,7 @@ def advance(
     infeasible = data_pull(block.U, G, block.X, thresholds[0], rescale)[:, 0] @ w
     UZ = block.M @ remainder  # what thresholding takes off M is the new multiplier
     pull = block.M - Z - (1 + rescale) * UZ
-    code_pull(block.UJ, pull, Z, thresholds[1], rescale)
+    code_pull(block.UJ, pull, Z, *thresholds[1:], rescale)
     misfit = block.Y - Z @ B - b
     step = (G @ A.T + misfit @ feedback + nu * pull) @ gains
     block.Z = Z = Z + step
@@ -59,8 +59,8 @@ def advance(
     )
 
 
-def codes(block: Block) -> Array:
-    return block.Z
+def codes(block: Block, weightless_too: bool) -> Array:
+    return block.Z if weightless_too else block.Z * namespace(block.w).sign(block.w)[:, None]
 
 
 def measure(block: Block, A: Array, B: Array, b: Array, shift: Array) -> tuple:

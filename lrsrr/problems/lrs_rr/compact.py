@@ -25,7 +25,7 @@ _TARGET_PULL = 300.0  # the most that the responses pull on Z A, relative to the
 
 
 class Compact(Method):
-    convex, tol, max_iter = False, 3e-5, 500
+    convex, tol, max_iter = False, 1e-5, 500
 
     def __init__(self, problem: "LRSRegressionProblem", run: Run) -> None:
         self.problem, self.W = problem, problem.W
@@ -38,6 +38,7 @@ class Compact(Method):
             self.n,
             self.shrink_A,
             problem.noise_penalty,
+            problem.n_atoms,
         )
         self.norm = found.typical * np.sqrt(self.n * problem.X.shape[1])
         self.shrink_A.tolerance = self.shrink_Z.tolerance = 1e-7
@@ -60,7 +61,9 @@ class Compact(Method):
         self.schedule = Growing(penalty, _GROWTH, cap=1e12 * penalty)
         self.mu = penalty
 
-        self.H, cross = self.rows.sum(blocks.begin)
+        # Some rows may reach further than the sample did.
+        _, lift, self.A = self._feasible(weightless_too=False)
+        self.H, cross = self.rows.sum(blocks.begin, lift)
         self.M_gram, self.UA = self.H, np.zeros_like(self.A)
         self.nu_A = _COPY_PENALTY * _typical_strength(self.H)
         self.nu_Z = _COPY_PENALTY * _typical_strength(self.A @ self.A.T)
@@ -121,11 +124,14 @@ class Compact(Method):
         gains = np.zeros_like(self.H)
         curvature = A @ A.T + kappa * (B * weights) @ B.T + 2 * self.nu_Z * np.eye(len(A))
         gains[1:, 1:] = np.linalg.inv(curvature[1:, 1:])
-        thresholds = problem.noise_penalty / mu, problem.code_penalty / (self.nu_Z * mu)
+        # Z ≥ 0 pushes back no harder than the data can pull, or it would outlast the data's hold.
+        cap = problem.noise_penalty * np.abs(A).sum(axis=1).max()
+        nu = self.nu_Z * mu
+        thresholds = problem.noise_penalty / mu, problem.code_penalty / nu, cap / nu
         ZG, Zstep, self.H, Zmisfit, self.M_gram, steps, infeasible = self.rows.sum(
             blocks.advance,
             *(A, B, self.b, (kappa * B * weights).T, gains, remainder),
-            *(thresholds, rescale, float(self.nu_Z)),
+            *(thresholds, rescale, self.nu_Z),
         )
 
         ZY = Zmisfit + (self.H - Zstep) @ B + np.outer(self.H[0] / self.constant, self.b)
@@ -160,9 +166,9 @@ class Compact(Method):
         damping = kappa * h / (h + self.nu_A + kappa * h * strengths)
         return Q @ (plain - (plain @ TP * damping) @ TP.T)
 
-    def _feasible(self) -> tuple[Array, np.ndarray, np.ndarray]:
+    def _feasible(self, weightless_too: bool = True) -> tuple[Array, np.ndarray, np.ndarray]:
         """Return Z, and the shift of it and the A that make it nonnegative at the same product."""
-        Z = self.rows.collect(blocks.codes)
+        Z = self.rows.collect(blocks.codes, weightless_too)
         shift = np.maximum(-to_host(namespace(Z).min(Z, axis=0)), 0).astype(float)
         A = self.A.copy()
         A[0] -= shift @ A / self.constant
@@ -172,7 +178,7 @@ class Compact(Method):
         _, shift, A = self._feasible()
         gram, codes, errors, misfit = self.rows.sum(blocks.measure, A, A @ self.T, self.b, shift)
         nuclear = _nuclear(gram) + _nuclear(A @ A.T)
-        return Bounds(self.problem.objective(nuclear, codes, errors, misfit, self.T))
+        return Bounds(self.problem.objective(nuclear, codes.item(), errors.item(), misfit, self.T))
 
     def variables(self) -> dict[str, Array]:
         Z, shift, A = self._feasible()

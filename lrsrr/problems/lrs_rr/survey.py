@@ -33,13 +33,17 @@ class Survey(NamedTuple):
 
 
 def survey_rows(
-    rows: Sample, n_rows: float, svd: Thresholder, noise_penalty: float = 0.0
+    rows: Sample,
+    n_rows: float,
+    svd: Thresholder,
+    noise_penalty: float = 0.0,
+    n_atoms: float = np.inf,
 ) -> Survey:
     """Alternate between reining in wild cells and fitting the components that stand clear.
 
     Each round lowers the noise, which can uncover weaker components. If, for `n_rows` rows like
-    the sample, `noise_penalty` makes the residual far dearer as errors than as atoms, nothing is
-    trimmed.
+    the sample, `noise_penalty` makes the residual far dearer as errors than as atoms, and
+    `n_atoms` leaves room for them, nothing is trimmed.
     """
     sample, centre, spread = rows.X, rows.centre, rows.spread
     most = max(1, min(sample.shape) // 2)
@@ -71,7 +75,7 @@ def survey_rows(
         settled = scale.sum() >= _SETTLED * before
         if done or scale.sum() <= _FINEST / 3 * spread.sum():
             break
-    error_price = noise_penalty * (n_rows / len(sample)) ** 0.75
+    error_price = noise_penalty * (n_rows / len(sample)) ** 0.75 * (n_atoms > most)
     if error_price and _atoms_are_cheaper(residual := np.nan_to_num(sample - fit), error_price):
         fit += residual
         mean, rank = fit.mean(axis=0), min(fit.shape)
