@@ -61,14 +61,14 @@ def thread_map(function: Callable[[Item], Value], items: Sequence[Item]) -> list
 
     # A pool for each call leaves nothing behind for a fork to inherit.
     with borrowed_cores() as count, ThreadPoolExecutor(count) as pool:
-        helpers = [pool.submit(work) for _ in range(min(count, len(items)) - 1)]
+        others = [pool.submit(work) for _ in range(min(count, len(items)) - 1)]
         _borrowed.count = 1  # The cores are all busy now, so nested calls stay serial.
         try:
             work()
         finally:
             _borrowed.count = count
-        for helper in helpers:
-            helper.result()
+        for other in others:
+            other.result()
     return [results[place] for place in range(len(items))]
 
 

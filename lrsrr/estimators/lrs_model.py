@@ -93,6 +93,16 @@ class LRSModel(CleaningModel):
         if image_shape:  # Pixels share a unit; one that seldom varies must not count for more.
             sample = sample._replace(spread=np.full_like(sample.spread, sample.spread.mean()))
         refit = Refit(sample, Y, self.ridge, self.loss, self._targets_are_classes)
+        cleaned = self._learn_cleaner(sample, refit, image_shape)
+        if self.refit:
+            found = refit.fit(X, weights, self.cleaner_, cleaned)
+            coef, intercept, self.refit_ridge_ = found.coef, found.intercept, found.strength
+        self._keep_linear_map(coef, intercept, X)
+
+    def _learn_cleaner(
+        self, sample: Sample, refit: Refit, image_shape: tuple[int, ...] | None
+    ) -> np.ndarray:
+        """Set `cleaner_`, starting from the low-rank part. Return the sample, cleaned."""
         hide = False
         if image_shape:
             visible = without_solid_patches(sample.X, image_shape)
@@ -106,10 +116,7 @@ class LRSModel(CleaningModel):
         if not np.array_equal(cutoffs, folds.cutoffs):
             folds.relearn(cutoffs)
         self.cleaner_ = replace(folds.cleaner(), hides_solid_patches=hide)
-        if self.refit:
-            found = refit.fit(X, weights, self.cleaner_, folds.cleaned)
-            coef, intercept, self.refit_ridge_ = found.coef, found.intercept, found.strength
-        self._keep_linear_map(coef, intercept, X)
+        return folds.cleaned
 
     def _decompose(
         self, X: Array, Y: np.ndarray, W: np.ndarray, weights: np.ndarray | None, sample: Sample
@@ -174,7 +181,7 @@ class LRSModel(CleaningModel):
         size = np.linalg.norm(rows - rows.mean(axis=0))
         self._warn_if_trivial(
             all_noise=bool(rank <= 1 and errors >= 0.999 * size > 0),
-            no_noise=bool(rank >= min(rows.shape) > 1 and errors < 0.01 * size),
+            no_noise=bool(rank >= 0.9 * min(rows.shape) > 1 and errors < 0.01 * size),
         )
 
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
-from ..arrays import Array, namespace
+from ..arrays import Array
 from ..cleaning import Cleaner, CrossFit
-from ..ridge import RidgeFit, RidgePath, influence
+from ..ridge import RidgeFit, RidgePath
 from ..robust import NORMAL_MAD, quantile
-from ..rows import Block, split_rows
 from ..rows.sampling import Sample
+from .normal_equations import extend_to_all_rows
 
 _STEPS = 0.35, 0.6, 1, 2, 4  # multiples of the cutoffs used in learning
 _REDUNDANT = 2.0  # a column's spread over the error with which the others predict it
@@ -19,7 +18,6 @@ _HOPELESS = 1.1  # an error this far above the best means that looser cleaning l
 _VALIDATION_ROWS = 600
 _TOLERATED = 0.01  # relative loss in validation that still counts as a tie
 _SAME = 1e-3  # the distance between two copies of a row, in standard deviations
-_ROBUST_PASSES = 10
 
 
 class Refit:
@@ -64,7 +62,7 @@ class Refit:
         found, unit = self._on_sample(cleaned, np.arange(len(cleaned)))
         if self.sample.complete:
             return found
-        return _on_all_rows(X, self.Y, weights, cleaner, unit, found, self.loss)
+        return extend_to_all_rows(X, self.Y, weights, cleaner, unit, found, self.loss)
 
     def _validate(self, cleaned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the leave-one-out loss and residuals of each validation row."""
@@ -171,51 +169,3 @@ def _telling_columns(removed: np.ndarray, residual: np.ndarray) -> np.ndarray:
     sizes = np.outer(np.linalg.norm(removed, axis=0), np.sqrt(np.mean(residual**2, axis=0)))
     beyond_chance = 1 + np.sqrt(2 * np.log(10 * sizes.size))
     return (np.abs(removed.T @ residual) > beyond_chance * sizes).any(axis=1)
-
-
-def _on_all_rows(
-    X: Array,
-    Y: np.ndarray,
-    weights: np.ndarray,
-    cleaner: Cleaner,
-    unit: np.ndarray,
-    pilot: RidgeFit,
-    loss: str,
-) -> RidgeFit:
-    """Carry a fit on a sample over to every row, by the normal equations, at the same strength."""
-    offset, total = np.average(Y, axis=0, weights=weights), weights.sum()
-    rows = split_rows(X, Y=Y - offset, w=weights)
-    gram, sums, cross = rows.sum(_moments, cleaner, cleaner.centre, unit, loss != "squared")
-    mean, response_sums = sums / total, np.zeros(Y.shape[1])
-    gram -= total * np.outer(mean, mean)
-    strengths = np.maximum(pilot.strength, 1e-14 * np.trace(gram))
-    systems = {s: cho_factor(gram + s * np.eye(len(gram))) for s in np.unique(strengths)}
-    coef = pilot.coef * unit[:, None]
-    intercept = pilot.intercept + cleaner.centre @ pilot.coef - offset
-    for _ in range(1 if loss == "squared" else _ROBUST_PASSES):
-        if loss != "squared":
-            cross, response_sums = rows.sum(_believed_moments, coef, intercept, pilot.limit, loss)
-        cross = cross - np.outer(mean, response_sums)
-        solved = [cho_solve(systems[s], side) for s, side in zip(strengths, cross.T, strict=True)]
-        coef = np.column_stack(solved)
-        intercept = response_sums / total - mean @ coef
-    coef = coef / unit[:, None]
-    return pilot._replace(coef=coef, intercept=intercept + offset - cleaner.centre @ coef)
-
-
-def _moments(block: Block, cleaner: Cleaner, centre: Array, unit: Array, keep: bool) -> tuple:
-    xp = namespace(block.X)
-    rows = (cleaner.mended(cleaner.code(block.X)) - centre) / unit
-    block.rows = rows if keep else None
-    # Squaring in float32 would lose the small components, which may carry the signal.
-    rows, Y, w = (xp.astype(array, xp.float64) for array in (rows, block.Y, block.w))
-    weighted = rows.T * w
-    return weighted @ rows, w @ rows, weighted @ Y
-
-
-def _believed_moments(
-    block: Block, coef: Array, intercept: Array, limit: Array, loss: str
-) -> tuple:
-    fitted = block.rows @ coef + intercept
-    believed = (fitted + influence(block.Y - fitted, limit, loss)) * block.w[:, None]
-    return block.rows.T @ believed, namespace(believed).sum(believed, axis=0)

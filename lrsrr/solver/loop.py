@@ -79,7 +79,11 @@ class Solver(BaseEstimator):
         warm_start: Result | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> Result:
-        """Solve `problem`, from the result of a similar one if `warm_start` is given."""
+        """Solve `problem`.
+
+        `warm_start` is the result of a similar problem, by the same method. LRS-RR resumes from
+        it; the other problems keep their own starts.
+        """
         self._validate_params()
         if self.method not in problem.methods:
             raise ValueError(
