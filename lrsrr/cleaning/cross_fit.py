@@ -60,16 +60,17 @@ class CrossFit:
         """Move to other cutoffs. The model regains the variation that stricter ones removed."""
         limits = cutoffs * self.unit
         for _ in range(_MOST_ROUNDS):
-            if self._round(self.rank, limits):
+            # Neither a falling nor a rising noise estimate may tighten them.
+            if self._round(self.rank, np.maximum(cutoffs, limits / self._next_unit)):
                 break
 
-    def _round(self, rank: int, limits: np.ndarray | None = None) -> bool:
+    def _round(self, rank: int, cutoffs: np.ndarray | None = None) -> bool:
         """Refit and clean once. Tell whether the noise and the cleaned rows have settled."""
         self.unit, before = self._next_unit, self.cleaned
         # In very precise data, true values have long tails and gross errors lie far beyond them.
         precision = np.median(self.sample.spread / self.unit)
         usual = np.full(len(self.unit), np.clip(precision**0.5 / 6, CUTOFF, 4 * CUTOFF))
-        self.cutoffs = usual if limits is None else limits / self.unit
+        self.cutoffs = usual if cutoffs is None else cutoffs
         self._fit_folds(rank)
         self.cleaned, self._residual = self._clean(self.cutoffs, np.arange(len(self.X)))
         self._next_unit = noise_unit(self._residual, self.sample)

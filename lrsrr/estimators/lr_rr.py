@@ -89,8 +89,7 @@ class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
             "noise_penalty": max(X.shape) ** -0.5,
             # A useless T costs about as much as one component of pure noise.
             "target_weight": size * max(X.shape) ** 0.5 / (len(X) * np.sum((W * spread) ** 2) or 1),
-            # Thresholding shrinks L's components near the noise, and T must not lean on those.
-            "ridge": size**2 * (1 + 10 * max(X.shape) * seen.unexplained**2),
+            "ridge": size**2 + seen.noise_ridge(len(X)),
         }
         problem = LowRankRegressionProblem(scaled, Y, **self._settle_weights(automatic, W))
         found = self._solve(problem).variables

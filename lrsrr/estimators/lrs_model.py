@@ -158,7 +158,7 @@ class LRSModel(CleaningModel):
             "noise_penalty": margin / (np.sqrt(weakest) * (np.sqrt(n) + np.sqrt(d))),
             "code_penalty": _CODE_SHARE / np.sqrt(n),
             "target_weight": 4 * _TARGET_SHARE * np.sqrt(weakest) / energy if supervised else 0.0,
-            "ridge": (0.01 * weakest) ** 2,
+            "ridge": (0.01 * weakest) ** 2 + found.noise_ridge(n),
             "n_atoms": found.rank + 1,
         }
         values = self._settle_weights(automatic, W)

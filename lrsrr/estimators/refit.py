@@ -133,7 +133,7 @@ def _climb(ladder: list[np.ndarray], loss: Callable[..., np.ndarray], lenient: b
 
     def ties(rung: int) -> bool:
         excess = losses[rung] - best
-        by_chance = 2 * np.sqrt(len(best)) * excess.std() * lenient
+        by_chance = (2 if lenient else 1) * np.sqrt(len(best)) * excess.std()
         return bool(excess.sum() <= max(_TOLERATED * best.sum(), by_chance))
 
     preferred = len(ladder) if lenient else usual

@@ -31,6 +31,10 @@ class Survey(NamedTuple):
     cleaner: Cleaner  # a rough one, with a single noise level
     unexplained: float = 1.0  # the size of a residual, over that of a deviation
 
+    def noise_ridge(self, n_rows: float) -> float:
+        """Return a γ that keeps T off the components near the noise, which a fit distorts."""
+        return 10 * max(n_rows, len(self.mean)) * (self.typical * self.unexplained) ** 2
+
 
 def survey_rows(
     rows: Sample,
