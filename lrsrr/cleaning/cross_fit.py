@@ -15,6 +15,7 @@ _MOST_ROUNDS = 15
 _COMPONENTS = 128
 _IMAGE_RANKS = 2, 5, 12, 36  # An occlusion must be found before there are components to fit it.
 _CELLS_PER_TASK = 2**18
+_LARGE = 2**20  # cells; beyond this a round is dear, and a few unsettled cells matter little
 _MOVED = 0.25  # the mean squared change of a cell, in noise units, at which the rounds may end
 _STEADY = 0.9  # the share of the noise that a round must leave for the rounds to end
 
@@ -47,7 +48,7 @@ class CrossFit:
         self.cleaned = np.where(np.abs(residual) < 2 * CUTOFF * unit, X, low_rank)
         if image_shape:  # The low-rank part may have followed a solid patch that is now missing.
             self.cleaned = np.where(np.isnan(X), sample.centre, self.cleaned)
-        self.folds = _folds(sample)
+        self.folds, self.large = _folds(sample), X.size > _LARGE
 
         self.rank = max(_COMPONENTS, 2 * rank)
         for small_rank in _IMAGE_RANKS if image_shape else ():
@@ -59,7 +60,7 @@ class CrossFit:
     def relearn(self, cutoffs: np.ndarray) -> None:
         """Move to other cutoffs. The model regains the variation that stricter ones removed."""
         limits = cutoffs * self.unit
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(1 if self.large else _MOST_ROUNDS):
             # Neither a falling nor a rising noise estimate may tighten them.
             if self._round(self.rank, np.maximum(cutoffs, limits / self._next_unit)):
                 break
@@ -76,7 +77,10 @@ class CrossFit:
         self._next_unit = noise_unit(self._residual, self.sample)
         before -= self.cleaned
         moved = np.einsum("ij,ij->j", before, before) @ self._next_unit**-2 / before.size
-        return bool(np.median(self._next_unit / self.unit) > _STEADY and moved < _MOVED)
+        return bool(
+            np.median(self._next_unit / self.unit) > _STEADY
+            and moved < _MOVED * (1 + 3 * self.large)
+        )
 
     def wide_cutoffs(self) -> list[np.ndarray]:
         """Return cutoffs well beyond the sample's largest residual, and well beyond its range."""
@@ -112,7 +116,7 @@ class CrossFit:
         cleaned, residual = (np.empty((len(rows), self.X.shape[1])) for _ in range(2))
 
         # Where the noise dwarfs float32's rounding, a large sample is coded at twice the speed.
-        rough = self.X.size > 4 * _CELLS_PER_TASK and self.factors.s[0] < 1e3 * self.X.size**0.5
+        rough = self.large and self.factors.s[0] < 1e3 * self.X.size**0.5
 
         def clean_part(task: tuple[Cleaner, np.ndarray]) -> None:
             model, places = task

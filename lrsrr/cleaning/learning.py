@@ -42,7 +42,9 @@ def gaussian(
 ) -> Cleaner:
     """Model rows by their SVD in noise units, less the `noise` variance that the SVD includes."""
     variances = factors.s**2 / len(factors.U) - noise
-    U, s, Vt = factors.head(int(np.sum(variances > 0.05)))
+    # In a wide sample, noise alone gives every component a variance of about d / n.
+    least = 0.05 + 1.3 * noise * len(unit) / len(factors.U)
+    U, s, Vt = factors.head(int(np.sum(variances > least)))
     model = Cleaner(centre, unit, Vt, variances[: len(s)], cutoffs, image_shape)
     if not U.size:
         return model

@@ -129,6 +129,8 @@ def _climb(ladder: list[np.ndarray], loss: Callable[..., np.ndarray], lenient: b
             losses[rung] = loss(ladder[rung])
             if losses[rung].sum() / patience > least:
                 break
+        if not lenient and min(map(np.sum, losses.values())) * _HOPELESS < losses[usual].sum():
+            break  # Stricter is clearly better, so looser cannot be.
     best = min(losses.values(), key=np.sum)
 
     def ties(rung: int) -> bool:

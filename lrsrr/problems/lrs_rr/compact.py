@@ -41,6 +41,8 @@ class Compact(Method):
             problem.n_atoms,
         )
         self.norm = found.typical * np.sqrt(self.n * problem.X.shape[1])
+        if found.rank < min(problem.X.shape):  # Digits far below the noise are not worth a sweep.
+            self.tol = max(self.tol, 1e-3 * found.unexplained)
         self.shrink_A.tolerance = self.shrink_Z.tolerance = 1e-7
 
         arrays = {"Y": problem.Y - self.offset, "w": weights}
