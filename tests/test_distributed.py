@@ -8,7 +8,7 @@ import time
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Status
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lrsrr import LRSRegressor, RobustPCA, Solver
@@ -83,6 +83,15 @@ def test_losing_a_worker_is_a_clear_error(estimator, client, chunked):
 
     with pytest.raises(cluster.WorkerLostError, match="Fit again"):
         estimator(solver=Solver(callback=kill)).fit(chunked, DATA.y)
+
+
+def test_a_cluster_that_has_run_out_of_memory_is_an_error_not_a_wait(monkeypatch):
+    monkeypatch.setattr(cluster, "_PATIENCE", 0.5)
+    options = {"host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=1, memory_limit=0, **options) as workers, Client(workers) as client:
+        client.run(lambda dask_worker: setattr(dask_worker, "status", Status.paused))
+        with pytest.raises(MemoryError, match="out of memory"):
+            cluster.ClusterRows(da.zeros((10, 3)), {})
 
 
 def test_with_no_client_the_array_is_fitted_in_memory():

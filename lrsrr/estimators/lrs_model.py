@@ -1,5 +1,6 @@
 """The fit that `LRSRegressor` and `LRSClassifier` share."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..ridge import RidgePath, influence
 from ..robust import quantile
 from ..rows.sampling import Sample, sample_rows, take_rows
 from ..solver import Solver
+from ..threads import borrowed_cores
 from .base import AUTO, COUNT, NONNEGATIVE
 from .cleaning_model import CleaningModel, on_host, target_spread
 from .refit import Refit
@@ -25,6 +27,7 @@ from .refit import Refit
 # errors at a high λ1; with none, a high one keeps the most extreme rows exact.
 _NOISE_MARGIN, _NOISE_MARGIN_WITH_SPARE_ATOMS = 100.0, 6.0
 _FAINT = 0.05  # of ‖X‖; a λ1 set for fainter components would let atoms absorb the errors
+_SMALL = 2**17  # cells
 _CODE_SHARE = 0.01  # λ2 ‖Z‖₁ is about this share of ‖Z‖_*
 _TARGET_SHARE = 1.0  # the response term of a useless T, over the weakest component's cost
 
@@ -86,9 +89,21 @@ class LRSModel(CleaningModel):
                 f"Fitting {X.shape[0]} × {X.shape[1]} cells",
                 "Pass float32, fewer rows, or a Dask array on a cluster.",
             )
+        # On small data, waking a second BLAS thread costs more than it saves.
+        with borrowed_cores() if X.shape[0] * X.shape[1] < _SMALL else nullcontext():
+            self._fit_checked(X, Y, W, weights, sample_weight is not None, image_shape)
+
+    def _fit_checked(
+        self,
+        X: Array,
+        Y: np.ndarray,
+        W: np.ndarray,
+        weights: np.ndarray,
+        weighted: bool,
+        image_shape: tuple[int, ...] | None,
+    ) -> None:
         sample = sample_rows(X, Y, weights)
-        given = None if sample_weight is None else weights
-        coef, intercept = self._decompose(X, Y, W, given, sample)
+        coef, intercept = self._decompose(X, Y, W, weights if weighted else None, sample)
 
         if image_shape:  # Pixels share a unit; one that seldom varies must not count for more.
             sample = sample._replace(spread=np.full_like(sample.spread, sample.spread.mean()))

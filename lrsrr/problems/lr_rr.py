@@ -30,7 +30,7 @@ class _Responses(Whole):
     def __init__(self, problem: "LowRankRegressionProblem", thresholder: Thresholder) -> None:
         super().__init__(problem.X, thresholder)
         self.problem, (n, d) = problem, problem.X.shape
-        self.Y = np.asarray(problem.Y, dtype=np.float64)
+        self.Y = np.asarray(problem.Y, dtype=np.float64).reshape(n, -1)
         weights, W = problem.sample_weight, problem.output_weights
         self.weights = np.ones(n) if weights is None else np.asarray(weights, dtype=np.float64)
         self.W = np.ones(self.Y.shape[1]) if W is None else np.asarray(W, dtype=np.float64)
@@ -142,7 +142,7 @@ class LowRankRegressionProblem:
     ----------
     X : ndarray of shape (n, d)
         Floating point. NaN marks a missing cell.
-    Y : ndarray of shape (n, m)
+    Y : ndarray of shape (n, m) or (n,)
     noise_penalty, target_weight, ridge : float
         λ, η and γ.
     output_weights : ndarray of shape (m,), optional

@@ -21,6 +21,7 @@ from ..arrays import Array, precision, to_host
 from .local import LocalRows, Step, add_up
 
 _WORKING_COPIES = 3.2  # of X: itself, a multiplier and a result, with the small per-row state
+_PATIENCE = 10.0  # seconds between looks at whether any worker can still work
 _USABLE_MEMORY = 0.8  # Dask pauses a worker beyond this share of its limit.
 
 # On a worker: each run's blocks, and the results that wait to be handed to Dask, by chunk number.
@@ -50,7 +51,7 @@ class ClusterRows:
         self._client, self._token = get_client(), uuid.uuid4().hex
         _require_room(self._client, X.nbytes)
         X = self._client.persist(X.rechunk({1: -1}))
-        wait(X)
+        _finish(self._client, X)
         places = self._client.who_has(futures_of(X))
         ends, others = np.cumsum(X.chunks[0]), {k: to_host(v) for k, v in others.items()}
         shares: dict[str, dict] = defaultdict(dict)
@@ -90,8 +91,21 @@ class ClusterRows:
             )
             parts.append(da.from_delayed(future, shape, dtype))
         stacked = da.concatenate(parts)
-        wait(stacked)
+        _finish(self._client, stacked)
         return stacked
+
+
+def _finish(client: Client, array: da.Array) -> None:
+    """Wait for the chunks, but not for workers that are all gone or paused for lack of memory."""
+    while True:
+        with suppress(TimeoutError):
+            wait(array, timeout=_PATIENCE)
+            return
+        states = client.run(lambda dask_worker: dask_worker.status.name).values()
+        if not states:
+            raise WorkerLostError
+        if set(states) == {"paused"}:
+            raise MemoryError("Every Dask worker is out of memory. Add workers, or pass float32.")
 
 
 def _require_room(client: Client, n_bytes: float) -> None:

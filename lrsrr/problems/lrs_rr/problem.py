@@ -23,7 +23,7 @@ class LRSRegressionProblem:
     ----------
     X : array of shape (n, d)
         Floating point. NaN marks a missing cell.
-    Y : ndarray of shape (n, m)
+    Y : ndarray of shape (n, m) or (n,)
     noise_penalty, code_penalty, target_weight, ridge : float
         λ1, λ2, η and γ.
     n_atoms : int
@@ -48,6 +48,9 @@ class LRSRegressionProblem:
     survey: Survey | None = None
 
     methods = {"auto": Compact, "ladmap": Ladmap}
+
+    def __post_init__(self) -> None:
+        vars(self)["Y"] = np.asarray(self.Y, dtype=float).reshape(self.X.shape[0], -1)
 
     @property
     def W(self) -> np.ndarray:
