@@ -48,7 +48,7 @@ def sweep_rows():
         square = np.ones((2000, 2000), dtype)
         peak = 2 * 2000**3 / best_time(partial(np.matmul, square, square))[0]
         solver = Solver(callback=lambda iteration: iteration.number == 8)
-        history = solver.solve(LRSRegressionProblem(X, y[:, None], 0.002, n_atoms=k)).history
+        history = solver.solve(LRSRegressionProblem(X, y, 0.002, n_atoms=k)).history
         speed = 6 * X.size * k / np.diff(history["seconds"]).min()
         yield dtype.__name__, speed / 1e9, peak / 1e9, speed / peak
 
