@@ -1,0 +1,48 @@
+"""The demo, the examples and every code sample in the manual run as written."""
+
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+from lrsrr.__main__ import main
+
+matplotlib.use("Agg")
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def samples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["example"])
+
+
+def test_the_demo_beats_ridge_and_saves_a_picture(capsys):
+    main(["--save", "demo.png"])
+    errors = dict(re.findall(r"^(\w+) +([\d.]+) +[\d.]+s$", capsys.readouterr().out, re.M))
+    assert float(errors["LRSRegressor"]) < float(errors["RidgeCV"]) / 5
+    assert Path("demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
+def test_an_example_runs_and_reports(script, capsys):
+    runpy.run_path(str(script), run_name="__main__")
+    assert re.search(r"\d", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("page", list(filter(samples, PAGES)), ids=lambda path: path.stem)
+def test_a_pages_samples_run(page):
+    exec("\n".join(samples(page)), {"__name__": "__main__"})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
+def test_a_pages_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
