@@ -42,20 +42,11 @@ def conditions(task):
             yield f"{percent}% wrong responses", {"loss": "tukey"}, (task.X, None, wrong)
 
 
-def attempt(task, model, data):
-    try:
-        return task.run(model, *data)
-    except ValueError as error:
-        if "consensus set" not in str(error):
-            raise
-        return np.inf, 0.0  # RANSAC found nothing to agree on.
-
-
 def regression_rows(tasks):
     for task in tasks:
         for label, settings, data in conditions(task):
             models = [*rivals().values(), LRSRegressor(random_state=0, **settings)]
-            errors, seconds = zip(*(attempt(task, model, data) for model in models), strict=True)
+            errors, seconds = zip(*(task.run(model, *data) for model in models), strict=True)
             shown = [f"{error:.3g}" for error in errors]
             best = f"{min(errors):.3g}"
             cells = [f"**{text}**" if text == best else text for text in shown]

@@ -85,7 +85,7 @@ def rivals() -> dict:
         "RidgeCV": ridge(),
         "PLS": GridSearchCV(PLSRegression(), {"n_components": [1, 2, 4, 6, 10, 15, 22]}, cv=3),
         "Huber": make_pipeline(StandardScaler(), MultiOutputRegressor(HuberRegressor())),
-        "RANSAC": ransac,
+        "RANSAC": MultiOutputRegressor(ransac),
     }
     return {name: make_pipeline(SimpleImputer(), model) for name, model in plain.items()} | {
         "RPCA+LSR": make_pipeline(RobustPCA(random_state=0), LinearRegression()),

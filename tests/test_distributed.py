@@ -22,7 +22,7 @@ ESTIMATORS = [LRSRegressor, RobustPCA]
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "1GiB"}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": "1GiB"}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers,
         Client(workers, set_as_default=False) as client,
@@ -87,7 +87,7 @@ def test_losing_a_worker_is_a_clear_error(estimator, client, chunked):
 
 def test_a_cluster_that_has_run_out_of_memory_is_an_error_not_a_wait(monkeypatch):
     monkeypatch.setattr(cluster, "_PATIENCE", 0.5)
-    options = {"host": "127.0.0.1", "dashboard_address": None}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, memory_limit=0, **options) as workers, Client(workers) as client:
         client.run(lambda dask_worker: setattr(dask_worker, "status", Status.paused))
         with pytest.raises(MemoryError, match="out of memory"):
