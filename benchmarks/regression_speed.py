@@ -31,7 +31,7 @@ def planted(n, d, rank, dtype):
 
 def fit_rows(cases):
     for name, X, y in cases:
-        repeats = 3 if X.size < 10**6 else 1
+        repeats = 3 if X.size < 10**6 else 2
         fit = partial(LRSRegressor(random_state=0).fit, X, y)
         seconds, model = best_time(fit, repeats)
         with threadpool_limits(1):

@@ -45,7 +45,7 @@ class CrossFit:
         self.sample, self.X, self.svd, self.image_shape = sample, X, svd, image_shape
         residual = X - low_rank
         self._next_unit = unit = noise_unit(residual, sample)
-        self.cleaned = np.where(np.abs(residual) < 2 * CUTOFF * unit, X, low_rank)
+        self.cleaned = np.where(np.abs(residual, out=residual) < 2 * CUTOFF * unit, X, low_rank)
         if image_shape:  # The low-rank part may have followed a solid patch that is now missing.
             self.cleaned = np.where(np.isnan(X), sample.centre, self.cleaned)
         self.folds, self.large = _folds(sample), X.size > _LARGE
@@ -149,8 +149,9 @@ class CrossFit:
 
 def _folds(sample: Sample) -> list[np.ndarray]:
     """Interleave the rows along a fixed direction, so that their order and units are immaterial."""
-    n, d = sample.X.shape
-    tame = np.tanh((sample.X - sample.centre) / np.where(sample.spread > 0, sample.spread, np.inf))
-    place = np.nan_to_num(tame) @ np.random.default_rng(0).standard_normal(d)
+    n, some = len(sample.X), slice(None, None, max(1, sample.X.shape[1] // 400))
+    unit = np.where(sample.spread > 0, sample.spread, np.inf)[some]
+    tame = np.nan_to_num(np.tanh((sample.X[:, some] - sample.centre[some]) / unit))
+    place = tame @ np.random.default_rng(0).standard_normal(len(unit))
     order, count = np.argsort(place, kind="stable"), min(_FOLDS * (1 + (n < _FEW_ROWS)), n)
     return [order[start::count] for start in range(count)]

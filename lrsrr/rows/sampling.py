@@ -30,7 +30,8 @@ class Sample(NamedTuple):
 
     def rescaled(self, centre: np.ndarray, unit: np.ndarray) -> "Sample":
         """Return the same sample of (X − centre) / unit."""
-        X, middle = (self.X - centre) / unit, (self.centre - centre) / unit
+        X, middle = self.X - centre, (self.centre - centre) / unit
+        X /= unit
         return self._replace(X=X, centre=middle, spread=self.spread / unit)
 
 

@@ -11,9 +11,11 @@ from ...kernels.shrinkage import absolute_residual
 from ...rows import Block
 
 
-def project(block: Block, cleaner: Cleaner, mean: Array, encoder: Array, shift: Array) -> None:
+def project(
+    block: Block, cleaner: Cleaner, rough: bool, mean: Array, encoder: Array, shift: Array
+) -> None:
     """Start the codes from the rows, as the survey's model cleans them."""
-    block.Z = (cleaner.mended(cleaner.code(block.X)) - mean) @ encoder + shift
+    block.Z = (cleaner.mended(cleaner.code(block.X, rough)) - mean) @ encoder + shift
 
 
 def begin(block: Block, lift: Array) -> tuple:

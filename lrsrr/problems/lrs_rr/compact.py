@@ -90,7 +90,8 @@ class Compact(Method):
         self.A, self.constant = np.pad(A / c, [(0, spare), (0, 0)]), constant * c
         encoder = np.pad(Vt.T * (c * signs / root), [(0, 0), (1, spare)])
         shift = np.pad(c * np.r_[constant, lift], (0, spare))
-        self.rows.sum(blocks.project, found.cleaner, found.mean, encoder, shift)
+        rough = len(U) * len(encoder) > 2**21  # float32 is ample for a start, and twice as fast.
+        self.rows.sum(blocks.project, found.cleaner, rough, found.mean, encoder, shift)
 
     def _regress(self, cross: np.ndarray) -> None:
         """Eq. 8 from ZᵀZ and ZᵀY. T lies in the span of A, so this takes k × k algebra."""
