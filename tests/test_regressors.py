@@ -46,6 +46,15 @@ def test_spikes_and_gaps_cost_little(regressor, data):
     assert_allclose((model.low_rank_ + model.sparse_)[seen], X[::2][seen], atol=1e-9)
 
 
+@pytest.mark.parametrize("seed", [0, 1, 5])
+def test_true_values_in_long_tails_are_recovered(seed):
+    data = make_subspaces(400, 200, n_subspaces=5, rank=4, random_state=seed)
+    X = add_spikes(data.X, random_state=seed)
+    model = LRSRegressor(random_state=0).fit(X, data.y)
+    assert relative_error(data.clean, model.low_rank_) < 1e-4
+    assert relative_error(data.clean, model.transform(X)) < 1e-4
+
+
 def test_flags_find_the_wrong_cells_and_transform_changes_no_others(data):
     model = LRSRegressor().fit(data.spiked[::2], data.y[::2])
     X, wrong = data.spiked[1::2], (data.spiked != data.X)[1::2]

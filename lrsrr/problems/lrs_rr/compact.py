@@ -54,10 +54,11 @@ class Compact(Method):
             self.rows = split_rows(problem.X, Z=known["codes"], **arrays)
             self.A = to_host(known["dictionary"]).astype(float)
             self.constant = float(known["codes"][0, 0])
-        # Errors below the threshold pull on every atom, and must not drown the weakest.
+        # A cell can travel only a few first thresholds, and the survey may have trimmed true
+        # values. But errors below the threshold pull on every atom, and can drown a faint one.
         U, s, Vt = found.factors
         weakest = s[found.rank - 1] / np.sqrt(len(U) * Vt.shape[1]) / found.typical
-        share = np.clip(2 * weakest, min(5 * found.unexplained, 0.5), 0.5)
+        share = np.clip(40 * weakest, min(5 * found.unexplained, 0.5), 0.5)
         first_threshold = found.typical * share * (0.2 if run.warm_start else 1)
         penalty = problem.noise_penalty / first_threshold
         self.schedule = Growing(penalty, _GROWTH, cap=1e12 * penalty)
