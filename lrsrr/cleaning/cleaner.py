@@ -11,10 +11,10 @@ from ..kernels.cleaning import restore
 from ..rows import Block, map_rows
 from .coding import Coding, code_rows
 
+CUTOFF = 3.2  # in deviations of the noise; Gaussian noise exceeds it in one cell in 700
 _FIRST_LEVEL = 0.2  # of the largest variance
 _LEVEL_RATIO = 3.0
 _FINAL_STAGES = 6
-_EARLY_CUTOFF = 3.2
 _EASING = 0.65  # the share of the falling levels over which the early cutoff gives way
 
 
@@ -63,7 +63,7 @@ class Cleaner:
         unexplained = self.variances / (1 + self.variances / np.r_[np.inf, levels][:, None]) ** 2
         scales = (1 + unexplained @ self.basis**2) ** -0.5
         # A lenient cutoff sets in gradually, or the early stages would absorb gross errors.
-        early = np.minimum(self.cutoffs, _EARLY_CUTOFF)
+        early = np.minimum(self.cutoffs, CUTOFF)
         progress = np.minimum(np.arange(len(scales)) / max(_EASING * count, 1), 1)[:, None]
         strictness = (early / self.cutoffs) ** progress / early
         vars(self).update(levels=levels, scales=scales, strictness=strictness)

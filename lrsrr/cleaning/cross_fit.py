@@ -7,8 +7,8 @@ import numpy as np
 from ..backends import Factors, Thresholder
 from ..rows.sampling import Sample
 from ..threads import even_slices, thread_map
-from .cleaner import Cleaner
-from .learning import CUTOFF, gaussian, noise_unit
+from .cleaner import CUTOFF, Cleaner
+from .learning import gaussian, noise_unit
 
 _FOLDS, _FEW_ROWS = 5, 400  # Twice the folds where every row held out is missed.
 _MOST_ROUNDS = 15

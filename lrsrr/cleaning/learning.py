@@ -7,9 +7,8 @@ import numpy as np
 from ..backends import Factors, Thresholder
 from ..robust import NORMAL_MAD, centre_and_spread, quantile
 from ..rows.sampling import Sample
-from .cleaner import Cleaner
+from .cleaner import CUTOFF, Cleaner
 
-CUTOFF = 3.2  # in deviations of the noise; Gaussian noise exceeds it in one cell in 700
 _LEAST_NOISE = 2e-5  # of a column's spread: about what the solver's tolerance leaves
 _SCALE_ROWS = 500
 _POOLING = 0.05  # the share of the median column's noise variance that every column is given

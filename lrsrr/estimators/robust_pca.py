@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from ..arrays import Array, like, namespace, precision, to_host
-from ..cleaning import Cleaner
+from ..cleaning.cleaner import CUTOFF, Cleaner
 from ..problems.rpca import RobustPCAProblem
 from ..robust import NORMAL_MAD
 from ..rows.sampling import take_rows
@@ -16,7 +16,6 @@ from ..threads import borrowed_cores
 from .base import AUTO, POSITIVE, Estimator
 
 _SAMPLE_CELLS = 2**16
-_CUTOFF = 3.2  # standard deviations of the noise
 
 
 class RobustPCA(OneToOneFeatureMixin, TransformerMixin, Estimator):
@@ -122,4 +121,4 @@ class RobustPCA(OneToOneFeatureMixin, TransformerMixin, Estimator):
         unit = max(noise, 2e-5 * np.sqrt(variances.sum() / d) + rounding) or 1.0
         seen = variances > 0.05 * unit**2
         basis, ones = axes[:, ::-1][:, seen].T @ basis, np.ones(d)
-        return Cleaner(centre, unit * ones, basis, variances[seen] / unit**2, _CUTOFF * ones)
+        return Cleaner(centre, unit * ones, basis, variances[seen] / unit**2, CUTOFF * ones)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backends import Factors, Thresholder
-from ...cleaning import Cleaner
-from ...cleaning.learning import CUTOFF, gaussian
+from ...cleaning.cleaner import CUTOFF, Cleaner
+from ...cleaning.learning import gaussian
 from ...kernels.lrs_rr import trim
 from ...robust import NORMAL_MAD, quantile
 from ...rows.sampling import Sample
