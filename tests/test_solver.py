@@ -100,3 +100,9 @@ def test_solving_leaves_the_solver_unchanged():
 @pytest.mark.parametrize(("primal", "expected"), [(10.0, 2.0), (1.0, 1.0), (0.1, 0.5)])
 def test_the_balanced_schedule_follows_the_larger_residual(primal, expected):
     assert Balanced(1.0).after(Iteration(1, primal, 1.0, 0, 0, 1.0, "", 0, 0)) == expected
+
+
+@pytest.mark.parametrize(("primal", "expected"), [(10.0, 1.5), (0.1, 0.75)])
+def test_the_balanced_schedule_keeps_within_its_limits(primal, expected):
+    schedule = Balanced(1.0, floor=0.75, cap=1.5)
+    assert schedule.after(Iteration(1, primal, 1.0, 0, 0, 1.0, "", 0, 0)) == expected

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array, like
 from ..penalties import TINY, ScaledL21, inner, row_norms
-from ..solver import Bounds, Growing, Method, Residuals, Run
+from ..solver import NO_PENALTY, Bounds, Method, Residuals, Run
 from .reduction import Reduction, Weight, skinny_svd
 from .weights import shared_rank
 
@@ -16,7 +16,7 @@ from .weights import shared_rank
 class _Descent(Method):
     """A sweep lowers the objective, and the dual residual is the relative fall."""
 
-    schedule = Growing(0.0)
+    schedule = NO_PENALTY
     convex = False
     tol = 1e-5
     max_iter = 3000

@@ -12,13 +12,10 @@ import numpy as np
 
 from ..backends import Factors, Thresholder
 from ..rows import Block
-from ..solver import Bounds, Iteration, Residuals
+from ..solver import Bounds, Residuals
+from ..solver.schedules import PATIENCE, Annealed
 from .rpca.layouts import Whole
 from .rpca.methods import Splitting
-from .rpca.schedule import Spectral
-
-_STATIONARY = 1e-2  # The dual residual at which the objective has settled.
-_PATIENCE = 30  # Sweeps before the penalty is forced up.
 
 
 class _Responses(Whole):
@@ -82,26 +79,12 @@ def _factors(block: Block) -> Factors:
     return block.factors
 
 
-class _Annealed(Spectral):
-    """At a fixed μ a nonconvex problem can cycle for ever, so in the end μ only grows."""
-
-    stationary = False
-
-    def after(self, iteration: Iteration) -> float:
-        self.stationary |= iteration.dual < _STATIONARY
-        if self.stationary:  # Only feasibility is left, and a larger μ hurries it.
-            return min(3 * iteration.penalty, self.cap)
-        if iteration.number < _PATIENCE:
-            return super().after(iteration)
-        return min(1.2 * iteration.penalty, self.cap)
-
-
 class Supervised(Splitting):
     """Each sweep of principal component pursuit is followed by a ridge regression on L."""
 
     convex, tol = False, 1e-7
-    schedule_type = _Annealed
-    schedule: _Annealed
+    schedule_type = Annealed
+    schedule: Annealed
     layout: _Responses
 
     def lay_out(self, problem: Any, thresholder: Thresholder) -> _Responses:
@@ -112,7 +95,7 @@ class Supervised(Splitting):
         noisy = 4 * len(self.layout.values) > min(self.layout.rows.shape)
         limit = 300 * tol if noisy and self.schedule.stationary else tol
         feasible = residuals.primal <= limit or self.penalty > self.schedule.cap / 2
-        return feasible and (self.schedule.stationary or self.schedule.sweeps > _PATIENCE)
+        return feasible and (self.schedule.stationary or self.schedule.sweeps > PATIENCE)
 
     def bounds(self) -> Bounds:
         return Bounds(super().bounds().objective + self.layout.value())

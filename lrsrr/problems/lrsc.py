@@ -8,14 +8,14 @@ import numpy as np
 from ..arrays import Array, like, namespace, to_host
 from ..backends import Factors
 from ..penalties import inner
-from ..solver import Bounds, Growing, Method, Residuals, Run
+from ..solver import NO_PENALTY, Bounds, Method, Residuals, Run
 from .reduction import Reduction, Weight
 
 
 class ClosedForm(Method):
     """A global optimum that is known before the first sweep."""
 
-    schedule = Growing(0.0)
+    schedule = NO_PENALTY
 
     def __init__(self, solution: dict[str, Array], objective: float) -> None:
         self.solution, self.objective = solution, objective

@@ -15,7 +15,7 @@ from array_api_compat import device
 
 from ..arrays import Array, like, namespace, to_host
 from ..penalties import TINY, Nuclear, RowPenalty, inner
-from ..solver import Balanced, Iteration, Method, Residuals
+from ..solver import Balanced, Method, Residuals
 
 _DAMPING = 1e-3  # Without it, nearly parallel steps turn rounding errors into leaps.
 
@@ -27,13 +27,6 @@ class Term(NamedTuple):
     start: Array
     multiplier: Array
     stiffness: float = 1.0
-
-
-class Tethered(Balanced):
-    """Stay near a start that has the right scale. Degenerate problems would drag it far away."""
-
-    def after(self, iteration: Iteration) -> float:
-        return min(max(super().after(iteration), self.start / 4), self.start * 8)
 
 
 class Anderson:
@@ -86,7 +79,10 @@ class Splitting(Method):
     point: Array
 
     def begin(self, penalty: float, *terms: Term) -> None:
-        self.schedule = Tethered(penalty, slack=self.slack, ratio=0.5, freely=0)
+        # The start has the right scale, and degenerate problems would drag the penalty far from it.
+        self.schedule = Balanced(
+            penalty, slack=self.slack, ratio=0.5, freely=0, floor=penalty / 4, cap=8 * penalty
+        )
         self.norms = [term.penalty for term in terms]
         self.roots = [math.sqrt(term.stiffness) for term in terms]
         self.x = [term.start for term in terms]

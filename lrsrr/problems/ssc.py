@@ -16,13 +16,13 @@ from ..kernels.lasso import SHORTLIST, lasso_codes
 from ..kernels.simplex import absolute_code
 from ..memory import require_memory
 from ..penalties import NOISES, at_least
-from ..solver import Bounds, Growing, Method, Residuals, Run
+from ..solver import NO_PENALTY, Bounds, Method, Residuals, Run
 from ..threads import even_slices, thread_map
 from .reduction import Weight
 
 
 class _ActiveSet(Method):
-    schedule = Growing(0.0)
+    schedule = NO_PENALTY
     max_iter = 1
     #: Samples coded in one call, which cannot be interrupted.
     block: ClassVar[int]

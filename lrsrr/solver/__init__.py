@@ -3,9 +3,10 @@
 from .loop import Solver, generator
 from .method import Bounds, Method, Problem, Residuals, Run
 from .result import Iteration, Result, Status
-from .schedules import Balanced, Growing, Schedule
+from .schedules import NO_PENALTY, Balanced, Growing, Schedule
 
 __all__ = [
+    "NO_PENALTY",
     "Balanced",
     "Bounds",
     "Growing",

@@ -9,9 +9,9 @@ from ...arrays import Array, like
 from ...backends import Thresholder
 from ...rows import Rows
 from ...solver import Bounds, Method, Residuals, Run
+from ...solver.schedules import FREE_SWEEPS, Adaptive, Spectral
 from . import steps
 from .layouts import Layout, best_layout
-from .schedule import FREE_SWEEPS, Adaptive, Spectral
 
 _START_CAP = 8  # In typical cells. Larger ones start clipped.
 _HEADROOM = 2000  # 1/μ stays this far above the rounding error in L, or the multiplier is noise.
