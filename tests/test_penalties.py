@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lrsrr.backends import Thresholder, resolve
-from lrsrr.penalties import L1, L21, Frobenius, NonnegativeL1, Nuclear, ScaledL21
+from lrsrr.problems.penalties import L1, L21, Frobenius, NonnegativeL1, Nuclear, ScaledL21
 
 seeds = st.integers(0, 2**32 - 1)
 sizes = st.floats(-2, 1).map(lambda power: 10**power)

@@ -7,8 +7,8 @@ from sklearn.utils import check_array
 from sklearn.utils._param_validation import StrOptions
 
 from ..arrays import Array, like, to_host
-from ..penalties import NOISES
 from ..problems.lrr import LRRProblem
+from ..problems.penalties import NOISES
 from ..problems.reduction import Weight
 from ..solver import Solver
 from .representation import FactoredRepresentation

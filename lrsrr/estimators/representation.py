@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array, namespace
 from ..backends import Factors
 from ..memory import require_memory
-from ..penalties import row_norms
+from ..problems.penalties import row_norms
 from ..problems.reduction import Weight
 from ..solver import Problem, Solver
 from .base import AUTO, POSITIVE, Estimator

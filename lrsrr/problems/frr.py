@@ -7,8 +7,8 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from ..arrays import Array, like
-from ..penalties import TINY, ScaledL21, inner, row_norms
 from ..solver import NO_PENALTY, Bounds, Method, Residuals, Run
+from .penalties import TINY, ScaledL21, inner, row_norms
 from .reduction import Reduction, Weight, skinny_svd
 from .weights import shared_rank
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from ..arrays import Array, namespace
-from ..penalties import L21, Nuclear, ScaledL21, row_norms
 from ..solver import Bounds, Run
+from .penalties import L21, Nuclear, ScaledL21, row_norms
 from .reduction import Reduction, Weight, dual_bound
 from .splitting import Splitting, Term
 from .starts import row_start

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..arrays import Array, like, namespace, to_host
 from ..backends import Factors, Thresholder
-from ..penalties import NOISES, TINY, Nuclear, RowPenalty, ScaledL21, inner, row_norms
 from ..solver import Bounds, Method, Residuals, Run
 from .lrr_ladmap import Ladmap
 from .lrsc import ClosedForm, LRSCProblem
+from .penalties import NOISES, TINY, Nuclear, RowPenalty, ScaledL21, inner, row_norms
 from .reduction import Reduction, Weight, dual_bound, skinny_svd
 from .splitting import Splitting, Term
 from .starts import Start, quadratic_start, row_start

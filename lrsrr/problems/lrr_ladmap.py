@@ -8,8 +8,8 @@ from scipy.sparse.linalg import aslinearoperator
 from ..arrays import Array
 from ..backends import Arpack, Auto, Factors, Subspace
 from ..memory import require_memory
-from ..penalties import NOISES, TINY
 from ..solver import Bounds, Growing, Method, Residuals, Run
+from .penalties import NOISES, TINY
 from .reduction import dual_bound
 from .starts import quadratic_start
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..arrays import Array, like, namespace, to_host
 from ..backends import Factors
-from ..penalties import inner
 from ..solver import NO_PENALTY, Bounds, Method, Residuals, Run
+from .penalties import inner
 from .reduction import Reduction, Weight
 
 

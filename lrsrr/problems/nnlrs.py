@@ -7,8 +7,8 @@ import numpy as np
 
 from ..arrays import Array, like
 from ..memory import require_memory
-from ..penalties import TINY, NonnegativeL1, Nuclear, ScaledL21, at_least, row_norms
 from ..solver import Bounds, Run
+from .penalties import TINY, NonnegativeL1, Nuclear, ScaledL21, at_least, row_norms
 from .reduction import Reduction, Weight
 from .splitting import Splitting, Term
 

@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import Array, like, namespace, precision
 from ..backends import Factors, Thresholder
 from ..memory import require_memory
-from ..penalties import NOISES, TINY, Nuclear, RowPenalty, at_least, inner, row_norms
+from .penalties import NOISES, TINY, Nuclear, RowPenalty, at_least, inner, row_norms
 from .weights import choose_weight
 
 Weight: TypeAlias = float | Literal["auto"]

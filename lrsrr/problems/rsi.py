@@ -7,9 +7,9 @@ import numpy as np
 
 from ..arrays import Array, namespace
 from ..backends import Factors
-from ..penalties import L21, Nuclear, ScaledL21, row_norms
 from ..solver import Run
 from .lrr import RowSplitting
+from .penalties import L21, Nuclear, ScaledL21, row_norms
 from .reduction import Reduction, Weight
 from .starts import row_start
 from .weights import choose_weight

@@ -14,8 +14,8 @@ import numpy as np
 from array_api_compat import device
 
 from ..arrays import Array, like, namespace, to_host
-from ..penalties import TINY, Nuclear, RowPenalty, inner
 from ..solver import Balanced, Method, Residuals
+from .penalties import TINY, Nuclear, RowPenalty, inner
 
 _DAMPING = 1e-3  # Without it, nearly parallel steps turn rounding errors into leaps.
 

@@ -15,9 +15,9 @@ from ..arrays import Array
 from ..kernels.lasso import SHORTLIST, lasso_codes
 from ..kernels.simplex import absolute_code
 from ..memory import require_memory
-from ..penalties import NOISES, at_least
 from ..solver import NO_PENALTY, Bounds, Method, Residuals, Run
 from ..threads import even_slices, thread_map
+from .penalties import NOISES, at_least
 from .reduction import Weight
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, namespace, to_host
-from ..penalties import L21, TINY, RowPenalty, ScaledL21, at_least, row_norms, secular_root
+from .penalties import L21, TINY, RowPenalty, ScaledL21, at_least, row_norms, secular_root
 
 
 class Start(NamedTuple):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..arrays import Array, like, namespace, to_host
-from ..penalties import TINY, Nuclear, row_norms
+from .penalties import TINY, Nuclear, row_norms
 
 _ALONE = 0.95  # the root of the leverage above which no other sample spans this one
 

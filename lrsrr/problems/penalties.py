@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array, namespace
-from .backends import Factors, Thresholder
-from .kernels.ellipsoid import damp, secular_sums
-from .kernels.shrinkage import shrink, shrink_nonnegative
+from ..arrays import Array, namespace
+from ..backends import Factors, Thresholder
+from ..kernels.ellipsoid import damp, secular_sums
+from ..kernels.shrinkage import shrink, shrink_nonnegative
 
 #: Stands in for a zero denominator. Its cube is still a double-precision number.
 TINY = 1e-90
