@@ -14,6 +14,7 @@ from ..backends import Factors, Thresholder
 from ..rows import Block
 from ..solver import Bounds, Residuals
 from ..solver.schedules import PATIENCE, Annealed
+from .ridge_step import moments, ridge_step
 from .rpca.layouts import Whole
 from .rpca.methods import Splitting
 
@@ -54,17 +55,10 @@ class _Responses(Whole):
         return distances
 
     def _regress(self, L: Factors) -> None:
-        """Eq. 8. T lies in the row space of L, so the system has the size of the rank."""
-        scores, share = L.U * self.values, self.weights / self.weights.sum()
-        centre, mean = share @ scores, share @ self.Y
-        scores -= centre
-        weighted = scores.T * self.weights
-        gram = weighted @ scores
-        # Centring can leave a null direction, which only rounding would fill.
-        gram.flat[:: len(gram) + 1] = gram.diagonal() * (1 + 1e-12) + self.problem.ridge + 1e-300
-        coef = np.linalg.solve(gram, weighted @ (self.Y - mean))
-        self.T, self.b = L.Vt.T @ coef, mean - centre @ coef
-        self.misfit = self.Y - mean - scores @ coef
+        """Eq. 8, in the row space of L."""
+        scores = L.U * self.values
+        coef, self.b, _ = ridge_step(moments(scores, self.Y, self.weights), self.problem.ridge)
+        self.T, self.misfit = L.Vt.T @ coef, self.Y - self.b - scores @ coef
 
     def value(self) -> float:
         squares = self.weights @ self.misfit**2 + self.problem.ridge * np.sum(self.T**2, axis=0)

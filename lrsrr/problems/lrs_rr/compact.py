@@ -13,6 +13,7 @@ from ...rows import split_rows
 from ...rows.sampling import sample_rows
 from ...solver import Bounds, Growing, Method, Residuals, Run
 from ...threads import borrowed_cores
+from ..ridge_step import Moments, ridge_step
 from . import blocks
 from .survey import Survey, survey_rows
 
@@ -95,20 +96,21 @@ class Compact(Method):
         self.rows.sum(blocks.project, found.cleaner, rough, found.mean, encoder, shift)
 
     def _regress(self, cross: np.ndarray) -> None:
-        """Eq. 8 from ZᵀZ and ZᵀY. T lies in the span of A, so this takes k × k algebra."""
+        """Eq. 8 from ZᵀZ and ZᵀY. With A = V diag(s) Vt, the scores on Vt are Z V diag(s)."""
         mean = self.H[0] / (self.constant * self.n)
         squares, V = np.linalg.eigh(self.A @ self.A.T)
         alive = squares > 1e-14 * squares[-1]
         V, s = V[:, alive], np.sqrt(squares[alive])
         gram = (V * s).T @ (self.H - self.n * np.outer(mean, mean)) @ (V * s)
-        floor = np.finfo(self.rows.dtype).eps * np.trace(self.H) * squares[-1]
-        ridge = max(self.problem.ridge, floor)
-        inverse = np.linalg.inv(gram + ridge * np.eye(len(gram)))
-        coef = inverse @ ((V * s).T @ cross)
+        sums = Moments(mean @ (V * s), np.zeros(cross.shape[1]), gram, (V * s).T @ cross)
+        rounding = np.finfo(self.rows.dtype).eps * np.trace(self.H) * squares[-1]
+        ridge = max(self.problem.ridge, rounding)
+        coef, self.b, system = ridge_step(sums, ridge)
         self.T = self.A.T @ ((V / s) @ coef)
+        # The share by which the ridge shrinks T, averaged over T's own directions.
         coef = coef * self.W
-        self.shrinkage = ridge * np.vdot(coef, inverse @ coef) / (np.vdot(coef, coef) or 1.0)
-        self.b = -mean @ self.A @ self.T
+        shrunk = ridge * np.vdot(coef, np.linalg.solve(system, coef))
+        self.shrinkage = shrunk / (np.vdot(coef, coef) or 1.0)
 
     @borrowed_cores()  # BLAS threads woken by the small algebra would spin against the blocks'.
     def sweep(self, penalty: float) -> Residuals:

@@ -10,6 +10,7 @@ from ...kernels.lrs_rr import descend_codes, gradient, remove_errors
 from ...kernels.shrinkage import ascend, shrink_nonnegative
 from ...memory import require_memory
 from ...solver import Bounds, Growing, Method, Residuals, Run
+from ..ridge_step import moments, ridge_step
 
 if TYPE_CHECKING:
     from .problem import LRSRegressionProblem
@@ -49,14 +50,12 @@ class Ladmap(Method):
         self.schedule = Growing(start, 1.05, cap=1e12 * start)
 
     def _regress(self, D: np.ndarray) -> None:
-        """Eq. 8 in the span of A, with an unpenalised intercept."""
-        basis, mean, offset = self.A_factors.Vt, D.mean(axis=0), self.Y.mean(axis=0)
-        scores = (D - mean) @ basis.T
-        gram = scores.T @ scores
-        floor = np.finfo(D.dtype).eps * (np.trace(gram) or 1.0)
-        gram[np.diag_indices_from(gram)] += max(self.problem.ridge, floor)
-        self.T = basis.T @ np.linalg.solve(gram, scores.T @ (self.Y - offset))
-        self.b = offset - mean @ self.T
+        """Eq. 8, in the span of A."""
+        basis = self.A_factors.Vt
+        sums = moments(D @ basis.T, self.Y, np.ones(len(D), D.dtype))
+        rounding = np.finfo(D.dtype).eps * (np.trace(sums.gram) or 1.0)
+        coef, self.b, _ = ridge_step(sums, float(max(self.problem.ridge, rounding)))
+        self.T = basis.T @ coef
 
     def sweep(self, penalty: float) -> Residuals:
         problem, mu, before = self.problem, float(penalty), self.L
