@@ -1,7 +1,9 @@
-"""Test error and fit time of LRSRegressor and its rivals, from clean data to breakdown."""
+"""Test error and fit time of LRSRegressor and its rivals, with occlusions and wrong responses.
+
+benchmarks.cleaning covers more data sets, and more kinds of wrong and missing cells.
+"""
 
 import warnings
-from functools import partial
 
 import numpy as np
 from sklearn.linear_model import RidgeClassifierCV
@@ -10,33 +12,28 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import data_parser, load, print_table
 from benchmarks.regression_cases import POSE_SHAPE, pose_task, rivals, table_task
 from lrsrr import LRSClassifier, LRSRegressor
-from lrsrr.datasets import add_occlusions, add_salt_and_pepper, add_spikes, drop_cells
+from lrsrr.datasets import add_occlusions, add_salt_and_pepper, add_spikes
 
-CELLWISE = {"salt": add_salt_and_pepper, "spikes": add_spikes, "missing": drop_cells}
-LEVELS = {
-    "head pose": {"salt": (20, 40, 70), "missing": (50, 90)},
-    "tecator": {"spikes": (5, 20, 35, 50), "missing": (20, 50, 80)},
-    "corn": {"spikes": (5, 20, 35, 50), "missing": (20, 50)},
-    "gasoline": {"spikes": (5, 20, 35, 50)},
-    "diabetes": {"spikes": (5, 20), "missing": (20,)},
-}
-BLOCKS = [("white", 8), ("white", 16), ("dark", 8), ("stripes", 8), ("photograph", 8)]
+SPIKE_PERCENT = {"tecator": 20, "corn": 20, "gasoline": 20, "diabetes": 5}
 
 
-def conditions(task):
+def pose_conditions(task):
     """Yield a label, our settings, and the corrupted data as `Task.run` takes it."""
     yield "none", {}, (task.X,)
-    for kind, levels in LEVELS[task.name].items():
-        for percent in levels:
-            yield f"{percent}% {kind}", {}, (CELLWISE[kind](task.X, percent / 100, random_state=0),)
-    if task.name == "head pose":
-        images = {"image_shape": POSE_SHAPE}
-        for content, side in [*BLOCKS, ("photograph", 12)]:
-            X = add_occlusions(task.X, POSE_SHAPE, side, content=content, random_state=0)
-            yield f"{content} {side} × {side}", images, (X,)
-            if side == 8 and content in ("white", "photograph"):
-                yield "the same, only at prediction", images, (task.X, X)
-    elif task.name != "corn":
+    yield "20% salt", {}, (add_salt_and_pepper(task.X, 0.2, random_state=0),)
+    images = {"image_shape": POSE_SHAPE}
+    for content, side in ("white", 8), ("white", 16), ("photograph", 8):
+        X = add_occlusions(task.X, POSE_SHAPE, side, content=content, random_state=0)
+        yield f"{content} {side} × {side}", images, (X,)
+        if (content, side) == ("white", 8):
+            yield "the same, only at prediction", images, (task.X, X)
+
+
+def table_conditions(task):
+    yield "none", {}, (task.X,)
+    percent = SPIKE_PERCENT[task.name]
+    yield f"{percent}% spikes", {}, (add_spikes(task.X, percent / 100, random_state=0),)
+    if task.name != "corn":
         for percent in 10, 30:
             wrong = add_spikes(task.Y, percent / 100, random_state=0)
             yield f"{percent}% wrong responses", {"loss": "tukey"}, (task.X, None, wrong)
@@ -44,6 +41,7 @@ def conditions(task):
 
 def regression_rows(tasks):
     for task in tasks:
+        conditions = pose_conditions if task.name == "head pose" else table_conditions
         for label, settings, data in conditions(task):
             models = [*rivals().values(), LRSRegressor(random_state=0, **settings)]
             errors, seconds = zip(*(task.run(model, *data) for model in models), strict=True)
@@ -57,23 +55,26 @@ def face_rows(folder):
     data, shape = load(folder, "yaleb_48x42"), (48, 42)
     clean, labels = data["X"] / 255, data["labels"]
     train = np.random.default_rng(0).random(len(clean)) < 0.5
-    cover = partial(add_occlusions, clean, shape, 16, random_state=0)
-    cases = [("none", clean, clean)]
-    for content in "white", "dark", "stripes", "photograph":
-        X = cover(content=content)
-        cases += [(content, X, X), (f"{content}, only at prediction", clean, X)]
-    for label, X_fit, X_new in cases:
+
+    def fit(X):
         models = RidgeClassifierCV(np.logspace(-3, 5, 17)), LRSClassifier(image_shape=shape)
-        scores = (
-            m.fit(X_fit[train], labels[train]).score(X_new[~train], labels[~train]) for m in models
-        )
-        yield label, *(100 * (1 - score) for score in scores)
+        return [model.fit(X[train], labels[train]) for model in models]
+
+    def errors(models, X):
+        return [100 * (1 - model.score(X[~train], labels[~train])) for model in models]
+
+    fitted_on_clean = fit(clean)
+    yield "none", *errors(fitted_on_clean, clean)
+    for content in "white", "dark", "photograph":
+        X = add_occlusions(clean, shape, 16, content=content, random_state=0)
+        yield content, *errors(fit(X), X)
+        yield f"{content}, only at prediction", *errors(fitted_on_clean, X)
 
 
 def main() -> None:
     folder = data_parser(__doc__).parse_args().data
     warnings.simplefilter("ignore")  # HuberRegressor often stops at its iteration limit.
-    tasks = [pose_task(folder), *(table_task(folder, name) for name in list(LEVELS)[1:])]
+    tasks = [pose_task(folder), *(table_task(folder, name) for name in SPIKE_PERCENT)]
     with threadpool_limits(1):
         print_table(["Data", "Corruption", *rivals(), "LRSRegressor"], regression_rows(tasks))
         print_table(["16 × 16 block", "RidgeClassifierCV", "LRSClassifier"], face_rows(folder))
