@@ -12,6 +12,7 @@ from lrsrr.cleaning import CrossFit, subspace_cleaner
 from lrsrr.datasets import add_occlusions, add_salt_and_pepper, add_spikes, drop_cells
 from lrsrr.estimators import lrs_model
 from lrsrr.estimators.refit import Refit
+from lrsrr.problems.lrs_rr import automatic_weights
 
 
 def from_medians(sample, low_rank, *rest):
@@ -34,6 +35,14 @@ def replacing(target, **names):
     return lambda: patch.multiple(target, **names)
 
 
+def scaled_target_weight(factor):
+    def weights(*arguments):
+        usual = automatic_weights(*arguments)
+        return usual | {"target_weight": factor * usual["target_weight"]}
+
+    return replacing(lrs_model, automatic_weights=weights)
+
+
 class Unvalidated(Refit):
     def choose_cutoffs(self, folds):
         return folds.cutoffs
@@ -41,8 +50,8 @@ class Unvalidated(Refit):
 
 VARIANTS = {
     "the default": ({}, nullcontext),
-    "η = 0: no supervised term": ({}, replacing(lrs_model, _TARGET_SHARE=0.0)),
-    "η × 1000": ({}, replacing(lrs_model, _TARGET_SHARE=1e3)),
+    "η = 0: no supervised term": ({}, scaled_target_weight(0.0)),
+    "η × 1000": ({}, scaled_target_weight(1e3)),
     "cleaner started from medians, not eq. 4": ({}, replacing(lrs_model, CrossFit=from_medians)),
     "no cross-fitted rounds": (
         {},

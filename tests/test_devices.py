@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 from lrsrr import LRSRegressor, Solver
 from lrsrr.arrays import to_host
 from lrsrr.datasets import add_occlusions, add_spikes, drop_cells, make_subspaces
+from lrsrr.metrics import relative_error
+from lrsrr.problems import LRSRegressionProblem
 from lrsrr.rows import local, sampling
 
 DEVICE = xp.Device("device1")
@@ -32,6 +34,18 @@ def test_the_regressor_stays_on_the_device_and_matches_numpy(dtype, options, mon
     assert_allclose(to_host(model.predict(there)), reference.predict(host), atol=tol)
     assert_allclose(model.predict(host), reference.predict(host), atol=tol)
     assert to_host(model.outlier_score(there)).shape == (300,)
+
+
+@pytest.mark.parametrize("dtype", [xp.float32, xp.float64])
+@pytest.mark.parametrize(("penalty", "n_atoms"), [(0.3, 5), (100.0, 65), (0.3, 1)])
+def test_the_bare_problem_starts_itself_on_the_device(dtype, penalty, n_atoms):
+    products = []
+    for array in X, xp.asarray(X, dtype=dtype, device=DEVICE):
+        problem = LRSRegressionProblem(array, DATA.y, penalty, ridge=1.0, n_atoms=n_atoms)
+        found = Solver().solve(problem).variables
+        products.append(found["codes"] @ found["dictionary"])
+    assert (products[1].device, products[1].dtype) == (DEVICE, dtype)
+    assert relative_error(products[0], to_host(products[1])) < 0.02
 
 
 def test_a_sweep_waits_for_the_device_once(monkeypatch):

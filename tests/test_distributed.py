@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lrsrr import LRSRegressor, RobustPCA, Solver
 from lrsrr.datasets import add_spikes, drop_cells, make_subspaces
+from lrsrr.problems import LRSRegressionProblem
 from lrsrr.rows import cluster
 
 DATA = make_subspaces(1200, 40, n_subspaces=2, rank=2, n_targets=2, noise=0.01, random_state=0)
@@ -48,6 +49,15 @@ def test_the_fit_matches_the_one_in_memory(estimator, chunked):
         assert_allclose(model.predict(chunked).compute(), local.predict(X), atol=1e-6)
         assert_array_equal(model.flag_cells(chunked).compute(), local.flag_cells(X))
         assert_allclose(model.outlier_score(chunked).compute(), local.outlier_score(X), rtol=1e-4)
+
+
+def test_the_bare_problem_starts_itself_on_the_workers(chunked):
+    weights = {"ridge": 1.0, "n_atoms": 5, "sample_weight": np.arange(1200) % 3}
+    there, here = (
+        Solver().solve(LRSRegressionProblem(array, DATA.y, 0.3, **weights)).variables["sparse"]
+        for array in (chunked, X)
+    )
+    assert_allclose(there.compute(), here, atol=2e-3)
 
 
 def test_the_graph_does_not_grow_and_the_state_is_freed(client, chunked):

@@ -10,10 +10,11 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
 from lrsrr import Solver
-from lrsrr.backends import Full
+from lrsrr.backends import Full, Thresholder
 from lrsrr.datasets import add_spikes, drop_cells, make_two_planes
 from lrsrr.metrics import relative_error
 from lrsrr.problems import LRSRegressionProblem
+from lrsrr.problems.lrs_rr import Start, atoms_are_cheaper, automatic_weights, full_rank_start
 
 BACKENDS = ["auto", "full", "arpack", "randomized", "gram", "subspace"]
 
@@ -24,6 +25,11 @@ def planted(n=60, d=50, seed=0, **weights):
     X, Y = add_spikes(clean, random_state=rng), clean @ rng.standard_normal((d, 2)) / d**0.5
     weights = {"noise_penalty": 1.0, "code_penalty": 1e-3, "ridge": 0.1, "n_atoms": 5} | weights
     return LRSRegressionProblem(X, Y, **weights), clean
+
+
+def principal(X, rank, noise=0.0):
+    U, s, Vt = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    return Start(X.mean(axis=0), Vt[:rank], (U * s)[:, :rank], noise)
 
 
 def product(result):
@@ -132,3 +138,58 @@ def test_every_decomposition_goes_through_the_users_backend(method):
     result = Solver(svd=backend, method=method).solve(planted(30, 24)[0])
     assert backend.calls > 2 * result.n_iter
     assert set(result.history["backend"]) == {"Counting"}
+
+
+@pytest.mark.parametrize("noise", [0.0, 1e-3, 0.1])
+@pytest.mark.parametrize("n_atoms", [5, 9])
+def test_a_given_start_is_refined_at_the_automatic_weights(noise, n_atoms, rng):
+    problem, clean = planted()
+    start = principal(clean + noise * rng.standard_normal(clean.shape), 4, noise)
+    start = start._replace(mean=start.mean - start.components.sum(axis=0), scores=start.scores + 1)
+    weights = automatic_weights(start, problem.Y, problem.W)
+    result = Solver().solve(replace(problem, **weights, n_atoms=n_atoms, start=start))
+    assert result.variables["dictionary"].shape == (n_atoms, 50)
+    assert relative_error(clean, product(result)) < max(1e-4, noise / 100)
+
+
+@pytest.mark.parametrize("n_atoms", [1, 3])
+def test_a_start_with_no_components_leaves_the_medians(n_atoms, rng):
+    X, y = 5 + rng.standard_normal((41, 6)), rng.random(41)
+    problem = LRSRegressionProblem(X, y, 100.0, n_atoms=n_atoms, start=principal(X, 0, 1.0))
+    errors = np.abs(Solver().solve(problem).variables["sparse"]).sum()
+    assert errors == pytest.approx(np.abs(X - np.median(X, axis=0)).sum(), rel=2e-3)
+
+
+@pytest.mark.parametrize("shape", [(1, 5), (7, 1), (12, 5)])
+@pytest.mark.parametrize("value", [0.0, 0.1])
+def test_a_constant_matrix_is_its_own_clean_part(shape, value, rng):
+    X = np.full(shape, value)
+    result = Solver().solve(LRSRegressionProblem(X, rng.random(len(X)), 100.0))
+    assert_allclose(product(result), X, atol=1e-5)
+
+
+def test_the_default_start_keeps_errors_out_of_spare_atoms():
+    problem, clean = planted(300, 150, noise_penalty=0.04, n_atoms=32)
+    assert relative_error(clean, product(Solver().solve(problem))) < 1e-3
+
+
+def test_a_rows_weight_counts_its_copies(rng):
+    problem, _ = planted()
+    counts = rng.integers(0, 3, 60)
+    X = np.where(counts[:, None] > 0, problem.X, 1e3)
+    weighted = Solver().solve(replace(problem, X=X, sample_weight=counts))
+    X, Y = (np.repeat(array, counts, axis=0) for array in (X, problem.Y))
+    copied = Solver().solve(replace(problem, X=X, Y=Y))
+    assert relative_error(product(copied), np.repeat(product(weighted), counts, axis=0)) < 1e-3
+
+
+@pytest.mark.parametrize("shape", [(60, 8), (8, 60)])
+def test_dear_errors_call_for_a_start_of_full_rank(shape, rng):
+    X = rng.standard_normal(shape)
+    start, X[2, 3] = principal(X, 2, 1.0), np.nan
+    assert atoms_are_cheaper(X, start, 10.0)
+    assert not atoms_are_cheaper(X, start, 0.01)
+    mean, components, scores, _ = full_rank_start(X, start, Thresholder(Full(), rng))
+    X[2, 3] = (start.mean + start.scores @ start.components)[2, 3]
+    assert_allclose(mean + scores @ components, X, atol=1e-8)
+    assert_allclose(components @ components.T, np.eye(8), atol=1e-8)

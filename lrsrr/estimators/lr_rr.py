@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..cleaning import subspace_cleaner
-from ..problems.lr_rr import LowRankRegressionProblem
-from ..problems.lrs_rr.survey import survey_rows
+from ..cleaning.survey import survey_rows
+from ..problems.lr_rr import LowRankRegressionProblem, automatic_weights
 from ..rows.sampling import sample_rows, take_rows
 from ..solver import Solver
 from .cleaning_model import CleaningModel, CleaningRegressor, target_spread
@@ -83,14 +83,9 @@ class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
         image_shape, spread = self._check_image_shape(X.shape[1]), target_spread(Y)
         W, sample = self._check_output_weights(spread), sample_rows(X, Y)
         scaled, centre, unit = self._standardised(X, sample)
-        seen = survey_rows(sample.rescaled(centre, unit), len(X), self._thresholder())
+        seen = survey_rows(sample.rescaled(centre, unit), self._thresholder())
         size = seen.typical
-        automatic = {
-            "noise_penalty": max(X.shape) ** -0.5,
-            # A useless T costs about as much as one component of pure noise.
-            "target_weight": size * max(X.shape) ** 0.5 / (len(X) * np.sum((W * spread) ** 2) or 1),
-            "ridge": size**2 + seen.noise_ridge(len(X)),
-        }
+        automatic = automatic_weights(seen.start(scaled, seen.rank), Y, W)
         problem = LowRankRegressionProblem(scaled, Y, **self._settle_weights(automatic, W))
         found = self._solve(problem).variables
         rank = len(found["singular_values"])

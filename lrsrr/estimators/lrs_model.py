@@ -11,9 +11,14 @@ from sklearn.utils.validation import _check_sample_weight
 from ..arrays import Array, is_foreign, like, to_host
 from ..cleaning import CrossFit
 from ..cleaning.images import without_solid_patches
+from ..cleaning.survey import survey_rows
 from ..memory import require_memory
-from ..problems.lrs_rr import LRSRegressionProblem
-from ..problems.lrs_rr.survey import survey_rows
+from ..problems.lrs_rr import (
+    LRSRegressionProblem,
+    atoms_are_cheaper,
+    automatic_weights,
+    full_rank_start,
+)
 from ..ridge import RidgePath, influence
 from ..robust import quantile
 from ..rows.sampling import Sample, sample_rows, take_rows
@@ -23,13 +28,7 @@ from .base import AUTO, COUNT, NONNEGATIVE
 from .cleaning_model import CleaningModel, on_host, target_spread
 from .refit import Refit
 
-# λ1, over the value at which the weakest component would just survive. Spare atoms would absorb
-# errors at a high λ1; with none, a high one keeps the most extreme rows exact.
-_NOISE_MARGIN, _NOISE_MARGIN_WITH_SPARE_ATOMS = 100.0, 6.0
-_FAINT = 0.05  # of ‖X‖; a λ1 set for fainter components would let atoms absorb the errors
 _SMALL = 2**17  # cells
-_CODE_SHARE = 0.01  # λ2 ‖Z‖₁ is about this share of ‖Z‖_*
-_TARGET_SHARE = 1.0  # the response term of a useless T, over the weakest component's cost
 
 
 class LRSModel(CleaningModel):
@@ -159,25 +158,22 @@ class LRSModel(CleaningModel):
         self, X: Array, Y: np.ndarray, W: np.ndarray, weights: np.ndarray | None, sample: Sample
     ) -> LRSRegressionProblem:
         """Fill in the automatic weights from the weakest component that the sample shows."""
-        n, d = X.shape[0] if weights is None else weights.sum(), X.shape[1]
-        price = 0.0 if self.noise_penalty == "auto" else float(self.noise_penalty)
+        found = survey_rows(sample, self._thresholder())
+        start, most = found.start(X, found.rank), min(X.shape)
         room = np.inf if self.n_atoms == "auto" else int(self.n_atoms)
-        found = survey_rows(sample, n, self._thresholder(), price, room)
-        weakest = found.factors.s[found.rank - 1] * np.sqrt(n / len(sample.X))
-        weakest = max(weakest, _FAINT * found.typical * np.sqrt(n * d))
-        energy = n * np.sum((W * target_spread(Y, weights)) ** 2)
-        supervised = energy > 0 and self.loss == "squared"
-        spare = found.rank + 1 < room < np.inf or (self.solver or Solver()).method == "ladmap"
-        margin = _NOISE_MARGIN_WITH_SPARE_ATOMS if spare else _NOISE_MARGIN
-        automatic = {
-            "noise_penalty": margin / (np.sqrt(weakest) * (np.sqrt(n) + np.sqrt(d))),
-            "code_penalty": _CODE_SHARE / np.sqrt(n),
-            "target_weight": 4 * _TARGET_SHARE * np.sqrt(weakest) / energy if supervised else 0.0,
-            "ridge": (0.01 * weakest) ** 2 + found.noise_ridge(n),
-            "n_atoms": found.rank + 1,
-        }
+        given = self.noise_penalty != "auto" and room > most
+        full = given and atoms_are_cheaper(X, start, float(self.noise_penalty), weights)
+        if full:
+            start = full_rank_start(X, start, self._thresholder(), weights)
+        needed = len(start.components) + 1
+        spare = needed < room < np.inf or (self.solver or Solver()).method == "ladmap"
+        automatic = automatic_weights(start, Y, W, weights, spare) | {"n_atoms": needed}
+        if self.loss != "squared":
+            automatic["target_weight"] = 0.0
+        if needed < room < np.inf and not full:
+            start = found.start(X, int(room) - 1)
         values = self._settle_weights(automatic, W)
-        return LRSRegressionProblem(X, Y, **values, sample_weight=weights, survey=found)
+        return LRSRegressionProblem(X, Y, **values, sample_weight=weights, start=start)
 
     def _believed_responses(self, problem: LRSRegressionProblem, sample: Sample) -> np.ndarray:
         """Repair wrong responses from an unsupervised solution, so that they cannot bend Z A."""

@@ -14,6 +14,8 @@ from ..backends import Factors, Thresholder
 from ..rows import Block
 from ..solver import Bounds, Residuals
 from ..solver.schedules import PATIENCE, Annealed
+from .lrs_rr.start import Start, spectrum
+from .lrs_rr.weights import noise_ridge, response_energy
 from .ridge_step import moments, ridge_step
 from .rpca.layouts import Whole
 from .rpca.methods import Splitting
@@ -147,3 +149,15 @@ class LowRankRegressionProblem:
     sample_weight: np.ndarray | None = None
 
     methods = {"auto": Supervised, "ladmap": Plain}
+
+
+def automatic_weights(start: Start, Y: np.ndarray, output_weights: np.ndarray) -> dict[str, float]:
+    """Return λ, η and γ under their names in `LowRankRegressionProblem`."""
+    sizes = spectrum(start)
+    longer, energy = max(sizes.n, sizes.d), response_energy(Y, output_weights)
+    return {
+        "noise_penalty": longer**-0.5,  # as in principal component pursuit
+        # A useless T costs about as much as one component of pure noise.
+        "target_weight": sizes.deviation * longer**0.5 / (energy or 1.0),
+        "ridge": sizes.deviation**2 + noise_ridge(sizes.n, sizes.d, sizes.noise),
+    }

@@ -4,23 +4,15 @@ A block holds X, Y, the row weights w, the codes Z, the scaled multipliers U (of
 UJ (of Z = J), and M, which is Z plus the scaled multiplier of its nuclear-norm copy.
 """
 
-from ...arrays import Array, namespace
-from ...cleaning import Cleaner
-from ...kernels.lrs_rr import code_pull, data_pull
+from ...arrays import Array, like, namespace
+from ...kernels.lrs_rr import code_pull, data_pull, trim
 from ...kernels.shrinkage import absolute_residual
 from ...rows import Block
 
 
-def project(
-    block: Block, cleaner: Cleaner, rough: bool, mean: Array, encoder: Array, shift: Array
-) -> None:
-    """Start the codes from the rows, as the survey's model cleans them."""
-    block.Z = (cleaner.mended(cleaner.code(block.X, rough)) - mean) @ encoder + shift
-
-
-def begin(block: Block, lift: Array) -> tuple:
-    """Lift the codes and zero the multipliers. Sum what the first T step needs."""
-    xp, block.Z = namespace(block.X), block.Z + lift
+def begin(block: Block) -> tuple:
+    """Zero the multipliers. Sum what the first T step needs."""
+    xp, block.Z = namespace(block.X), like(block.Z, block.X)
     block.U, block.UJ, block.M = xp.zeros_like(block.X), xp.zeros_like(block.Z), block.Z
     weighted = block.Z.T * block.w
     return weighted @ block.Z, weighted @ block.Y
@@ -61,8 +53,8 @@ def advance(
     )
 
 
-def codes(block: Block, weightless_too: bool) -> Array:
-    return block.Z if weightless_too else block.Z * namespace(block.w).sign(block.w)[:, None]
+def codes(block: Block) -> Array:
+    return block.Z
 
 
 def measure(block: Block, A: Array, B: Array, b: Array, shift: Array) -> tuple:
@@ -80,3 +72,41 @@ def errors(block: Block, A: Array) -> Array:
     del block.U
     E = block.X - block.Z @ A
     return xp.where(xp.isnan(E), 0.0, E)
+
+
+# The steps of `start`. Here a block holds X and w, and a start's scores S or the clipped rows C.
+
+
+def clip_about(block: Block, centre: Array, bound: Array) -> None:
+    block.C = namespace(block.X).zeros_like(block.X) + centre
+    trim(block.C, block.X, bound)
+
+
+def clip_about_fit(block: Block, mean: Array, components: Array, bound: Array) -> tuple:
+    """Clip X about the projection of C. Sum the clipped residuals' sizes, and count them."""
+    xp, X = namespace(block.X), block.X
+    fit = scores(block, mean, components) @ components + mean
+    block.C[...] = fit
+    trim(block.C, X, bound)
+    return block.w @ xp.abs(block.C - fit), block.w @ xp.astype(X == X, X.dtype)
+
+
+def fill(block: Block, mean: Array, components: Array) -> None:
+    xp, X = namespace(block.X), block.X
+    block.C = xp.where(X == X, X, like(block.S, X) @ components + mean)
+
+
+def scores(block: Block, mean: Array, components: Array) -> Array:
+    return (block.C - mean) @ components.T
+
+
+def score_moments(block: Block, mean: Array, components: Array) -> tuple:
+    centred, w = block.C - mean, block.w
+    return namespace(w).sum(w), w @ centred, ((centred @ components.T).T * w) @ centred
+
+
+def residual_norms(block: Block, mean: Array, components: Array) -> tuple:
+    """Sum the sizes and the squares of the observed cells' residuals."""
+    xp, X = namespace(block.X), block.X
+    residual = xp.where(X == X, X - like(block.S, X) @ components - mean, 0.0)
+    return xp.sum(block.w @ xp.abs(residual)), xp.sum(block.w @ residual**2)

@@ -2,6 +2,15 @@
 
 The first atom's code is one constant for all rows. It carries the mean, and it lets the other
 codes shift up to nonnegative values without changing Z A.
+
+A sweep at penalty μ updates, in turn:
+
+    E and its multiplier    by soft thresholding at λ1 / μ, within `blocks.advance`
+    the copies of Z         by singular value thresholding, and by eq. 17
+    Z                       by k × k least squares on the data, the responses and the copies
+    T                       by eq. 8
+    the copy of A, and A    by singular value thresholding, and by least squares
+    T                       by eq. 8 again
 """
 
 from typing import TYPE_CHECKING
@@ -9,18 +18,29 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...arrays import Array, like, namespace, to_host
+from ...backends import Thresholder
 from ...rows import split_rows
-from ...rows.sampling import sample_rows
 from ...solver import Bounds, Growing, Method, Residuals, Run
 from ...threads import borrowed_cores
 from ..ridge_step import Moments, ridge_step
 from . import blocks
-from .survey import Survey, survey_rows
+from .start import (
+    Spectrum,
+    Start,
+    atoms_are_cheaper,
+    centred_scores,
+    clipped_start,
+    full_rank_start,
+    row_weights,
+    spectrum,
+)
 
 if TYPE_CHECKING:
     from .problem import LRSRegressionProblem
 
-_GROWTH = 1.17
+_GROWTH = 1.17  # of the penalty, in a sweep
+_DIGITS = 1e-3  # of the noise: finer steps are not worth a sweep
+_WARM = 0.2  # of the first threshold, after a warm start
 _COPY_PENALTY = 0.1  # on the copies of A and Z, relative to the data's pull on a typical atom
 _TARGET_PULL = 300.0  # the most that the responses pull on Z A, relative to the data
 
@@ -30,70 +50,31 @@ class Compact(Method):
 
     def __init__(self, problem: "LRSRegressionProblem", run: Run) -> None:
         self.problem, self.W = problem, problem.W
-        n = problem.X.shape[0]
-        weights = np.ones(n) if problem.sample_weight is None else problem.sample_weight
+        weights = row_weights(problem.X, problem.sample_weight)
         self.n, self.offset = weights.sum(), np.average(problem.Y, axis=0, weights=weights)
         self.shrink_A, self.shrink_Z = run.thresholder(), run.thresholder()
-        found = problem.survey or survey_rows(
-            sample_rows(problem.X, problem.Y, weights),
-            self.n,
-            self.shrink_A,
-            problem.noise_penalty,
-            problem.n_atoms,
-        )
-        self.norm = found.typical * np.sqrt(self.n * problem.X.shape[1])
-        if found.rank < min(problem.X.shape):  # Digits far below the noise are not worth a sweep.
-            self.tol = max(self.tol, 1e-3 * found.unexplained)
+        start = problem.start or _default_start(problem, self.shrink_A)
         self.shrink_A.tolerance = self.shrink_Z.tolerance = 1e-7
 
-        arrays = {"Y": problem.Y - self.offset, "w": weights}
+        sizes = spectrum(start, weights)
+        self.norm, threshold = sizes.norm, _first_threshold(sizes)
+        if len(start.components) < min(problem.X.shape):  # At full rank there is no noise.
+            self.tol = max(self.tol, _DIGITS * sizes.noise / sizes.deviation)
         if run.warm_start is None:
-            self.rows = split_rows(problem.X, **arrays)
-            self._start(found)
+            Z, self.A = _factorise(start, sizes, weights, problem.n_atoms, problem.code_penalty)
         else:
-            known = run.warm_start.variables
-            self.rows = split_rows(problem.X, Z=known["codes"], **arrays)
-            self.A = to_host(known["dictionary"]).astype(float)
-            self.constant = float(known["codes"][0, 0])
-        # A cell can travel only a few first thresholds, and the survey may have trimmed true
-        # values. But errors below the threshold pull on every atom, and can drown a faint one.
-        U, s, Vt = found.factors
-        weakest = s[found.rank - 1] / np.sqrt(len(U) * Vt.shape[1]) / found.typical
-        share = np.clip(40 * weakest, min(5 * found.unexplained, 0.5), 0.5)
-        first_threshold = found.typical * share * (0.2 if run.warm_start else 1)
-        penalty = problem.noise_penalty / first_threshold
-        self.schedule = Growing(penalty, _GROWTH, cap=1e12 * penalty)
-        self.mu = penalty
+            Z, A = (run.warm_start.variables[name] for name in ("codes", "dictionary"))
+            self.A, threshold = to_host(A).astype(float), _WARM * threshold
+        self.mu = problem.noise_penalty / threshold
+        self.schedule = Growing(self.mu, _GROWTH, cap=1e12 * self.mu)
 
-        # Some rows may reach further than the sample did.
-        _, lift, self.A = self._feasible(weightless_too=False)
-        self.H, cross = self.rows.sum(blocks.begin, lift)
+        self.rows = split_rows(problem.X, Z=Z, Y=problem.Y - self.offset, w=weights)
+        self.H, cross = self.rows.sum(blocks.begin)
+        self.constant = float(Z[0, 0])
         self.M_gram, self.UA = self.H, np.zeros_like(self.A)
         self.nu_A = _COPY_PENALTY * _typical_strength(self.H)
         self.nu_Z = _COPY_PENALTY * _typical_strength(self.A @ self.A.T)
         self._regress(cross)
-
-    def _start(self, found: Survey) -> None:
-        """Split the survey's SVD evenly between A and Z. Any further atoms stay at zero."""
-        U, s, Vt = found.factors.head(self.problem.n_atoms - 1)
-        growth, spare = np.sqrt(self.n / len(U)), self.problem.n_atoms - 1 - len(s)
-        least = 1e-6 * self.norm / growth
-        signs = np.where(np.sum(U**3, axis=0) < 0, -1.0, 1.0) * (s > least)  # long tails point up
-        root = np.sqrt(growth * np.maximum(s, least))
-        codes, atoms = U * (s * signs / root), (signs * root)[:, None] * Vt
-        lift = codes.std(axis=0) - codes.min(axis=0)
-        first = found.mean - lift @ atoms
-        constant = np.sqrt((np.linalg.norm(first) + 1e-3 * found.typical) / np.sqrt(self.n))
-        A, Z = np.vstack([first / constant, atoms]), np.c_[np.full(len(U), constant), codes + lift]
-
-        # Z c and A / c have the same product; take the c at which they cost least.
-        cost = growth * _nuclear(Z.T @ Z) + self.problem.code_penalty * growth**2 * Z.sum()
-        c = np.sqrt(_nuclear(A @ A.T) / cost) or 1.0
-        self.A, self.constant = np.pad(A / c, [(0, spare), (0, 0)]), constant * c
-        encoder = np.pad(Vt.T * (c * signs / root), [(0, 0), (1, spare)])
-        shift = np.pad(c * np.r_[constant, lift], (0, spare))
-        rough = len(U) * len(encoder) > 2**21  # float32 is ample for a start, and twice as fast.
-        self.rows.sum(blocks.project, found.cleaner, rough, found.mean, encoder, shift)
 
     def _regress(self, cross: np.ndarray) -> None:
         """Eq. 8 from ZᵀZ and ZᵀY. With A = V diag(s) Vt, the scores on Vt are Z V diag(s)."""
@@ -172,9 +153,9 @@ class Compact(Method):
         damping = kappa * h / (h + self.nu_A + kappa * h * strengths)
         return Q @ (plain - (plain @ TP * damping) @ TP.T)
 
-    def _feasible(self, weightless_too: bool = True) -> tuple[Array, np.ndarray, np.ndarray]:
+    def _feasible(self) -> tuple[Array, np.ndarray, np.ndarray]:
         """Return Z, and the shift of it and the A that make it nonnegative at the same product."""
-        Z = self.rows.collect(blocks.codes, weightless_too)
+        Z = self.rows.collect(blocks.codes)
         shift = np.maximum(-to_host(namespace(Z).min(Z, axis=0)), 0).astype(float)
         A = self.A.copy()
         A[0] -= shift @ A / self.constant
@@ -195,6 +176,57 @@ class Compact(Method):
             "coef": self.T.T,
             "intercept": self.b + self.offset,
         }
+
+
+def _default_start(problem: "LRSRegressionProblem", svd: Thresholder) -> Start:
+    X, weights, most = problem.X, problem.sample_weight, min(problem.X.shape)
+    start = clipped_start(X, int(np.clip(problem.n_atoms - 1, 1, most)), svd, weights)
+    if problem.n_atoms > most and atoms_are_cheaper(X, start, problem.noise_penalty, weights):
+        return full_rank_start(X, start, svd, weights)
+    return start
+
+
+def _first_threshold(sizes: Spectrum) -> float:
+    """Return λ1 / μ for the first sweep.
+
+    A cell can travel only a few first thresholds, and the start may have trimmed true values, so
+    it is half a deviation. But errors below it pull on every atom, and can drown a faint one: it
+    is then 40 times that atom's share of a cell, as long as that clears the noise.
+    """
+    faint = sizes.weakest / np.sqrt(sizes.n * sizes.d)
+    wanted = max(40 * faint, 5 * sizes.noise) / sizes.deviation
+    return sizes.deviation * float(np.clip(wanted, 0.01, 0.5))
+
+
+def _factorise(
+    start: Start, sizes: Spectrum, weights: np.ndarray, n_atoms: int, code_penalty: float
+) -> tuple[Array, np.ndarray]:
+    """Return Z ≥ 0 and A whose product is the start. Any further atoms are zero, and stay so.
+
+    A component u σ vᵀ gives the code √σ u + lift and the atom √σ v. The first atom is the mean,
+    less what the lifts add.
+    """
+    scores, centre = centred_scores(start, weights)
+    xp, w = namespace(scores), like(weights, scores)
+    # A component at the level of rounding has no direction to keep.
+    kept = np.flatnonzero(sizes.singular_values > 1e-6 * sizes.norm)[: n_atoms - 1]
+    root = np.sqrt(sizes.singular_values[kept])
+    codes = scores @ like(np.eye(len(centre))[:, kept] / root, scores)
+    signs = np.where(to_host(w @ (codes * codes * codes)) < 0, -1.0, 1.0)  # Long tails point up.
+    codes, atoms = codes * like(signs, codes), (signs * root)[:, None] * start.components[kept]
+
+    # The lowest code of a row that counts ends one deviation above zero.
+    lift = root / np.sqrt(sizes.n) - to_host(xp.min(codes * xp.sign(w)[:, None], axis=0))
+    first = start.mean + centre @ start.components - lift @ atoms
+    constant = np.sqrt(max(np.linalg.norm(first), 1e-3 * sizes.deviation) / np.sqrt(sizes.n))
+    places = np.eye(n_atoms)[1 : 1 + len(kept)]
+    Z, A = codes @ like(places, codes), places.T @ atoms
+    Z, A[0] = Z + like(constant * np.eye(n_atoms)[0] + lift @ places, Z), first / constant
+
+    # Z c and A / c have the same product; take the c at which they cost least.
+    cost = _nuclear(to_host((Z.T * w) @ Z)) + code_penalty * float(xp.sum(w @ Z))
+    c = float(np.sqrt(_nuclear(A @ A.T) / cost)) or 1.0
+    return Z * c, A / c
 
 
 def _nuclear(gram: np.ndarray) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import Array
 from .compact import Compact
 from .ladmap import Ladmap
-from .survey import Survey
+from .start import Start
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,9 @@ class LRSRegressionProblem:
         The diagonal of W.
     sample_weight : ndarray of shape (n,), optional
         A row of weight 2 counts as two copies of it.
-    survey : Survey, optional
-        The compact method's start, where it has been computed already.
+    start : Start, optional
+        Where the compact method begins. Atoms beyond its components and the mean stay at zero.
+        By default, ``n_atoms − 1`` principal components of X with its wild cells clipped.
     """
 
     X: Array
@@ -45,7 +46,7 @@ class LRSRegressionProblem:
     n_atoms: int = 32
     output_weights: np.ndarray | None = None
     sample_weight: np.ndarray | None = None
-    survey: Survey | None = None
+    start: Start | None = None
 
     methods = {"auto": Compact, "ladmap": Ladmap}
 

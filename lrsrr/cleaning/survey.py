@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backends import Factors, Thresholder
-from ...cleaning.cleaner import CUTOFF, Cleaner
-from ...cleaning.learning import gaussian
-from ...kernels.lrs_rr import trim
-from ...robust import NORMAL_MAD, quantile
-from ...rows.sampling import Sample
+from ..arrays import Array
+from ..backends import Factors, Thresholder
+from ..kernels.lrs_rr import trim
+from ..problems.lrs_rr import Start
+from ..robust import NORMAL_MAD, quantile
+from ..rows import Block, map_rows
+from ..rows.sampling import Sample
+from .cleaner import CUTOFF, Cleaner
+from .learning import gaussian
 
 _WILD = 1.5  # deviations at which a cell is reined in
 _CLEAR = 2.3  # times noise * √max(n, d); pure noise reaches 2 if square or uneven across columns
@@ -31,23 +34,22 @@ class Survey(NamedTuple):
     cleaner: Cleaner  # a rough one, with a single noise level
     unexplained: float = 1.0  # the size of a residual, over that of a deviation
 
-    def noise_ridge(self, n_rows: float) -> float:
-        """Return a γ that keeps T off the components near the noise, which a fit distorts."""
-        return 10 * max(n_rows, len(self.mean)) * (self.typical * self.unexplained) ** 2
+    def start(self, X: Array, rank: int) -> Start:
+        """Project the rows, as the rough cleaner mends them, on the first components."""
+        Vt = self.factors.head(rank).Vt
+        rough = len(self.factors.U) * len(self.mean) > 2**21
+        scores = map_rows(X, _project, self.cleaner, rough, self.mean, Vt)
+        return Start(self.mean, Vt, scores, self.typical * self.unexplained)
 
 
-def survey_rows(
-    rows: Sample,
-    n_rows: float,
-    svd: Thresholder,
-    noise_penalty: float = 0.0,
-    n_atoms: float = np.inf,
-) -> Survey:
+def _project(block: Block, cleaner: Cleaner, rough: bool, mean: Array, Vt: Array) -> Array:
+    return (cleaner.mended(cleaner.code(block.X, rough)) - mean) @ Vt.T
+
+
+def survey_rows(rows: Sample, svd: Thresholder) -> Survey:
     """Alternate between reining in wild cells and fitting the components that stand clear.
 
-    Each round lowers the noise, which can uncover weaker components. If, for `n_rows` rows like
-    the sample, `noise_penalty` makes the residual far dearer as errors than as atoms, and
-    `n_atoms` leaves room for them, nothing is trimmed.
+    Each round lowers the noise, which can uncover weaker components.
     """
     sample, centre, spread = rows.X, rows.centre, rows.spread
     most = max(1, min(sample.shape) // 2)
@@ -79,13 +81,6 @@ def survey_rows(
         settled = scale.sum() >= _SETTLED * before
         if done or scale.sum() <= _FINEST / 3 * spread.sum():
             break
-    error_price = noise_penalty * (n_rows / len(sample)) ** 0.75 * (n_atoms > most)
-    if error_price and _atoms_are_cheaper(residual := np.nan_to_num(sample - fit), error_price):
-        fit += residual
-        mean, rank = fit.mean(axis=0), min(fit.shape)
-        factors, ones = svd.leading(fit - mean, rank), np.ones_like(mean)
-        filler = gaussian(mean, typical * ones, factors.head(0), np.inf * ones, None)
-        return Survey(mean, factors, rank, typical, filler)
     rank, left = min(rank, len(factors.s)), float(np.clip(scale.mean() / typical, _FINEST, 1))
     U, s, Vt = factors.head(rank)
     noise = np.full_like(mean, left * typical)
@@ -117,10 +112,3 @@ def _clear_components(s: np.ndarray, rest: float, n: int, d: int) -> tuple[int, 
     edge = np.sqrt(left / np.maximum((n - counts) * (d - counts), 1)) * max(n, d) ** 0.5
     clear = int(counts[s > _CLEAR * edge].max(initial=1))
     return clear, clear == len(s) and s[-1] > 0.72 * s[len(s) // 2]
-
-
-def _atoms_are_cheaper(residual: np.ndarray, error_price: float) -> bool:
-    # ‖A‖_* + ‖Z‖_* is at best 2 Σ √σ; the margin covers keeping Z nonnegative.
-    short = min(residual.shape)
-    as_atoms = 2 * short * np.sqrt(np.linalg.norm(residual) / np.sqrt(short))
-    return bool(error_price * np.abs(residual).sum() > 1.5 * as_atoms)
