@@ -57,15 +57,16 @@ def face_rows(folder):
     train = np.random.default_rng(0).random(len(clean)) < 0.5
 
     def fit(X):
-        models = RidgeClassifierCV(np.logspace(-3, 5, 17)), LRSClassifier(image_shape=shape)
-        return [model.fit(X[train], labels[train]) for model in models]
+        ridge = RidgeClassifierCV(np.logspace(-3, 5, 17))
+        ours = LRSClassifier(image_shape=shape, random_state=0)
+        return [model.fit(X[train], labels[train]) for model in (ridge, ours)]
 
     def errors(models, X):
         return [100 * (1 - model.score(X[~train], labels[~train])) for model in models]
 
     fitted_on_clean = fit(clean)
     yield "none", *errors(fitted_on_clean, clean)
-    for content in "white", "dark", "photograph":
+    for content in "white", "dark", "stripes", "photograph":
         X = add_occlusions(clean, shape, 16, content=content, random_state=0)
         yield content, *errors(fit(X), X)
         yield f"{content}, only at prediction", *errors(fitted_on_clean, X)
