@@ -43,14 +43,16 @@ def arguments(kernel, matrices):
         matrix = matrices[place % len(matrices)]
         if kind in (Row, Column):
             return matrix[:, 0].copy() if kind is Row else matrix[0]
+        if hasattr(kind, "_fields"):
+            return matrix[: len(kind._fields)]
         return 0.9 if kind is float else matrix.copy() if kind is Out else matrix
 
-    return [build(place, kind) for place, kind in enumerate(kernel.kinds.values())]
+    values = {name: build(place, kind) for place, (name, kind) in enumerate(kernel.kinds.items())}
+    return [value > 1.4 if name == "at_bound" else value for name, value in values.items()]
 
 
 def in_numpy(kernel, values):
-    pairs = zip(kernel.kinds.values(), values, strict=True)
-    results = kernel.formula(*(value[:, None] if kind is Row else value for kind, value in pairs))
+    results = kernel.terms(*values)
     n_outputs = len(results) - kernel.n_sums
     return [*results[:n_outputs], *(term.sum(dtype=float) for term in results[n_outputs:])]
 
@@ -61,7 +63,7 @@ def test_kernel(name, matrices, bandwidth, benchmark, timed, accuracy):
     kernel, values = KERNELS[name], arguments(KERNELS[name], matrices)
     kinds = list(kernel.kinds.values())
     numpy_seconds, expected = best_time(lambda: in_numpy(kernel, values), 1)
-    sums = np.atleast_2d(kernel(*values)).sum(axis=0, dtype=float)
+    sums = np.atleast_2d(kernel(*values)).sum(axis=int(kernel.by == "column"), dtype=float)
     found = [*(value for kind, value in zip(kinds, values, strict=True) if kind is Out), *sums]
     pairs = zip(found, expected, strict=True)
     accuracy(max(np.max(abs(a - b)) / max(np.max(abs(b)), 1) for a, b in pairs), 1e-4)

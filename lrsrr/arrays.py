@@ -32,6 +32,11 @@ def to_host(array: Array) -> np.ndarray:
     return np.asarray(array)
 
 
+def on_host(value: Any) -> Any:
+    """Bring a Dask or device array to NumPy, and leave anything else as it is."""
+    return to_host(value) if is_foreign(value) else value
+
+
 def like(values: Array, reference: Array) -> Array:
     """Return `values` in the library, device and precision of `reference`.
 

@@ -70,7 +70,7 @@ def test_float32_stays_float32(kind):
 @every_estimator
 @pytest.mark.parametrize("factor", [1e-8, 1e8])
 def test_units_do_not_matter(kind, factor):
-    power = kind.__name__ == "RobustPCA"  # Its answer is in the units of X.
+    power = kind.__name__ in ("RobustPCA", "CellCleaner")  # Their answers are in the units of X.
     assert_same(run(kind, X * factor) / factor**power, run(kind, X), 1e-4)
 
 

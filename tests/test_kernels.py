@@ -15,10 +15,6 @@ def soft(x, t):
     return np.sign(x) * np.maximum(np.abs(x) - t, 0)
 
 
-def trust(size):
-    return np.interp(size, [1, 1.5], [1, 0])
-
-
 def data_pull(U, L, X, t, rescale):
     E = soft(X - L + rescale * U, t)
     new = rescale * U + X - L - E
@@ -29,16 +25,6 @@ def code_pull(U, pull, Z, t, cap, rescale):
     J = np.maximum(Z + rescale * U - t, 0) + np.minimum(Z + rescale * U + cap, 0)
     new = rescale * U + Z - J
     return new, pull + J - new - Z
-
-
-def weigh(W, G, R, column, row, strictness, one):
-    size = np.abs(R) * column * row
-    return trust(size * strictness), trust(size * strictness) * R, np.minimum(size, 1)
-
-
-def discount(W, G, pooled, row, firmness, one):
-    kept = firmness * trust(pooled * row) + (1 - firmness) / (1 + (pooled * row) ** 2)
-    return W * kept, G * kept
 
 
 FORMULAS = {
@@ -52,11 +38,7 @@ FORMULAS = {
     lrs_rr.remove_errors: lambda _, X, L, Y1, mu, t: (X - soft(X - L + Y1 / mu, t),),
     lrs_rr.gradient: lambda L, C, D, Y1, Y2, mu: (2 * mu * L - mu * C - Y1 - (mu * D + Y2),),
     lrs_rr.descend_codes: lambda F, Z, J, Y3, mu, b: (Z - (F + mu * (Z - J) + Y3) / b,),
-    cleaning.weigh: weigh,
-    cleaning.surprise: lambda _, R, column, cap, zero: (np.minimum((R * column) ** 2, cap),) * 2,
-    cleaning.discount_patches: discount,
-    cleaning.standardise: lambda _, X, centre, unit: ((X - centre) / unit,),
-    cleaning.restore: lambda fit, X, W, c, unit, one: (W * X + (1 - W) * (fit * unit + c),),
+    cleaning.weighted_squares: lambda X, weights: (weights * X**2,),
 }
 
 
@@ -81,7 +63,7 @@ def check(kernel, arguments, convert=np.asarray):
     for place in range(kinds.count(Out)):
         assert_allclose(np.asarray(passed[place]), expected[place], rtol=tol, atol=tol)
     if kernel.n_sums:
-        total = expected[-1].sum(axis=1 if kernel.by_row else None)
+        total = expected[-1].sum(axis=1 if kernel.by == "row" else None)
         assert_allclose(np.asarray(sums)[..., 0], total, rtol=tol, atol=tol)
 
 
@@ -94,7 +76,7 @@ def test_a_kernel_matches_its_formula(kernel, dtype, n, d, seed):
     check(kernel, arguments, array_api_strict.asarray)
 
 
-@pytest.mark.parametrize("kernel", [lrs_rr.data_pull, cleaning.weigh])
+@pytest.mark.parametrize("kernel", [lrs_rr.data_pull, cleaning.weighted_squares])
 def test_a_large_pass_is_cut_by_rows(kernel, rng, monkeypatch):
     monkeypatch.setattr(fusing, "_CELLS_PER_THREAD", 100)
     check(kernel, draw(kernel, 51, 20, np.float64, rng))

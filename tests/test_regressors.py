@@ -11,7 +11,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from lrsrr import LowRankRobustRegressor, LRSClassifier, LRSRegressor, Solver
-from lrsrr.cleaning import CrossFit
 from lrsrr.datasets import add_occlusions, add_spikes, drop_cells, make_subspaces
 from lrsrr.estimators.base import TrivialSolutionWarning
 from lrsrr.metrics import relative_error
@@ -201,14 +200,6 @@ def test_corrupted_spectra_predict_as_well_as_clean_ones(name, corrupt, shared_d
     X, y = spectra["X"][order].astype(float), spectra["Y"][order, 0]
     error = held_out_error(LRSRegressor(), corrupt(X, random_state=0), y)
     assert error < 1.2 * held_out_error(ridge(), X, y)
-
-
-def test_relearning_at_a_strict_cutoff_does_not_run_away(data):
-    sample = sampling.sample_rows(drop_cells(data.X[:60], random_state=0))
-    folds = CrossFit(sample, data.clean[:60], 6, LRSRegressor()._thresholder())
-    folds.relearn(strict := 0.35 * folds.cutoffs)
-    assert (folds.cutoffs >= strict).all()
-    assert relative_error(data.clean[:60], folds.cleaned) < 0.05
 
 
 def test_the_known_octane_outliers_rank_first(shared_data):

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
 from sklearn.linear_model import Ridge
 
-from lrsrr.ridge import RidgePath
+from lrsrr.regression.ridge import RidgePath
 
 
 @given(n=st.integers(3, 15), d=st.integers(1, 20), seed=st.integers(0, 999))

@@ -1,7 +1,8 @@
-"""Cleaning rows that a model has not seen: one piece of code for every estimator."""
+"""The model of clean rows: how it is learned, how a row is coded, and what can be read from it."""
 
 from .cleaner import Cleaner
-from .cross_fit import CrossFit
-from .learning import subspace_cleaner
+from .columns import Columns
+from .learning import CleaningProblem
+from .settings import Settings
 
-__all__ = ["Cleaner", "CrossFit", "subspace_cleaner"]
+__all__ = ["Cleaner", "CleaningProblem", "Columns", "Settings"]

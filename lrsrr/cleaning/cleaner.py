@@ -1,138 +1,194 @@
-"""A fitted model of clean rows, and what it can say about any rows."""
+"""The probability model of clean rows and wrong cells, and what can be read from it."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, like, namespace, precision
-from ..kernels.cleaning import restore
+from ..arrays import Array, precision
+from ..kernels.cleaning import Errors, Noise
 from ..rows import Block, map_rows
-from .coding import Coding, code_rows
-
-CUTOFF = 3.2  # in deviations of the noise; Gaussian noise exceeds it in one cell in 700
-_FIRST_LEVEL = 0.2  # of the largest variance
-_LEVEL_RATIO = 3.0
-_FINAL_STAGES = 6
-_EASING = 0.65  # the share of the falling levels over which the early cutoff gives way
+from . import readings
+from .coding import Posterior, code_rows
+from .columns import Columns, gaussian_columns
+from .settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
 class Cleaner:
-    """Clean rows are `centre + unit * (codes @ basis + noise)`, with Gaussian codes and noise.
+    """A clean row is ``centre + unit * (z @ basis + noise)``, and any cell may be wrong instead.
 
-    Its methods work through NumPy, memory-mapped, device or Dask input a block at a time.
+    The codes z are Gaussian. The noise has heavy tails, and a variance that depends on the row,
+    the column and the predicted value. A wrong cell ignores the rest of its row. The methods work
+    through NumPy, memory-mapped, device or Dask input a block at a time.
 
     Attributes
     ----------
     centre, unit : ndarray of shape (d,)
-        `unit` is the size of each column's noise.
+        `unit` is the root mean square of each column's noise.
     basis : ndarray of shape (k, d)
         Orthonormal rows.
     variances : ndarray of shape (k,)
         Of the codes.
-    cutoffs : ndarray of shape (d,)
-        The residual, in units, beyond which a cell is distrusted.
-    image_shape : tuple or None
-        If given, occluded regions are distrusted too.
-    hides_solid_patches : bool
-        Whether regions of exactly one colour count as occluded.
+    columns : Columns
+    error_rate : float
+        The prior probability that a cell is wrong.
+    susceptibility : ndarray of shape (d,)
+        A factor on the odds that each column's cells are flagged. At 0, none ever is.
+    error_shares : ndarray of shape (4,)
+        The shares of wrong cells that are like another row's value, anywhere in the column's
+        range, at a bound, and wild.
+    profile : ndarray of shape (4, d)
+        The noise variance from low to high predictions, in `unit` squared.
+    tail_share : float
+        The share of the noise that has heavy tails.
     code_centre, code_spread : ndarray of shape (k,) or float
-        Where the bulk of the training rows' codes lie, for outlier scores.
+        Where the bulk of the training rows' codes lie. An infinite spread leaves a code out.
+    distance_limits : ndarray of shape (2,)
+        Within the subspace and from it. One ordinary row in a hundred exceeds either.
+    threshold : float
+        The probability of being wrong above which a cell is flagged and replaced.
+    image_shape : tuple or None
+        If given, wrong cells are expected to form regions.
+    occluded_share : float
+        The share of the training images that had such regions.
+    settings : Settings
     """
 
     centre: np.ndarray
     unit: np.ndarray
     basis: np.ndarray
     variances: np.ndarray
-    cutoffs: np.ndarray
-    image_shape: tuple[int, ...] | None = None
-    hides_solid_patches: bool = False
+    columns: Columns
+    error_rate: float
+    susceptibility: np.ndarray
+    profile: np.ndarray
+    error_shares: np.ndarray = field(default_factory=lambda: np.array([0.1, 0.4, 0.1, 0.4]))
+    tail_share: float = 0.1
     code_centre: np.ndarray | float = 0.0
     code_spread: np.ndarray | float = 1.0
-    #: By stage: the assumed noise variance, one over the residual to expect, one over the cutoff.
-    levels: np.ndarray = field(init=False, repr=False)
-    scales: np.ndarray = field(init=False, repr=False)
-    strictness: np.ndarray = field(init=False, repr=False)
+    distance_limits: np.ndarray = field(default_factory=lambda: np.full(2, 3.0))
+    threshold: float = 0.5
+    image_shape: tuple[int, ...] | None = None
+    occluded_share: float = 0.0
+    settings: Settings = field(default_factory=Settings)
 
-    def __post_init__(self) -> None:
-        first = max(_FIRST_LEVEL * self.variances.max(initial=0), 1.0)
-        count = int(np.ceil(np.log(first) / np.log(_LEVEL_RATIO)))
-        levels = np.r_[np.geomspace(first, 1, count + 1)[:-1], np.ones(_FINAL_STAGES)]
-        unexplained = self.variances / (1 + self.variances / np.r_[np.inf, levels][:, None]) ** 2
-        scales = (1 + unexplained @ self.basis**2) ** -0.5
-        # A lenient cutoff sets in gradually, or the early stages would absorb gross errors.
-        early = np.minimum(self.cutoffs, CUTOFF)
-        progress = np.minimum(np.arange(len(scales)) / max(_EASING * count, 1), 1)[:, None]
-        strictness = (early / self.cutoffs) ** progress / early
-        vars(self).update(levels=levels, scales=scales, strictness=strictness)
+    @classmethod
+    def gaussian(
+        cls,
+        centre: np.ndarray,
+        unit: np.ndarray,
+        basis: np.ndarray,
+        variances: np.ndarray,
+        error_rate: float,
+        **others: Any,
+    ) -> "Cleaner":
+        """Return the model with this subspace, even noise and one error rate."""
+        spread, d = unit * np.sqrt(1 + variances @ basis**2), len(centre)
+        others = {"columns": gaussian_columns(centre, spread), "settings": Settings()} | others
+        others["error_rate"] = min(max(float(error_rate), others["settings"].least_rate), 0.5)
+        others |= {"susceptibility": np.ones(d), "profile": np.ones((4, d))}
+        return cls(centre, unit, basis, variances, **others)
 
-    def code(self, X: Array, rough: bool = False) -> Coding:
-        """Code one block of rows, in float32 if `rough`."""
-        if isinstance(X, np.ndarray):
-            X = np.ascontiguousarray(X, dtype=precision(X))
-        return code_rows(X, self, rough)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "cutoffs" in state:
+            from .migration import from_first_release
 
-    def mended(self, coding: Coding) -> Array:
-        """Return the coded rows with their wrong and missing cells replaced."""
-        X = coding.X
-        rows = coding.codes @ like(self.basis, X)
-        restore(
-            rows,
-            X,
-            coding.weights * coding.credit[:, None],
-            like(self.centre, X),
-            like(self.unit, X),
-            1.0,
-        )
-        return rows
+            state = vars(from_first_release(state))
+        vars(self).update(state)
 
     def clean(self, X: Array) -> Array:
-        """Replace wrong and missing cells, and keep the rest as they are."""
-        return self._apply(Cleaner.mended, X)
+        """Replace flagged and missing cells, and keep the rest as they are."""
+        return self.read(X, readings.repaired)
 
     def project(self, X: Array) -> Array:
         """Return the low-rank part of each row."""
-        return self._apply(_projected, X)
+        return self.read(X, readings.low_rank)
 
     def predict(self, X: Array, coef: Array, intercept: Array) -> Array:
         """Return `clean(X) @ coef.T + intercept` without holding all the cleaned rows."""
-        return self._apply(_predicted, X, coef, intercept)
+        return self.read(X, readings.response, coef, intercept)
 
     def flags(self, X: Array) -> Array:
-        """Mark the observed cells that are judged wrong."""
-        return self._apply(_flagged, X)
+        """Mark the observed cells that are more likely wrong than `threshold`."""
+        return self.read(X, readings.flags)
+
+    def residuals(self, X: Array) -> Array:
+        """Return each cell's distance from what the rest of its row predicts, in deviations."""
+        return self.read(X, readings.residuals)
 
     def scores(self, X: Array) -> Array:
-        """Return each row's robust Mahalanobis distance for each cell: about 1 if ordinary."""
-        return self._apply(_scored, X)
+        """Return a score for each row that is above 1 if it cannot be trusted after repair."""
+        return self.read(X, readings.scores)
 
-    def _apply(self, reading: Callable[..., Array], X: Array, *arguments: Any) -> Array:
-        return map_rows(X, _read, self, reading, *arguments)
+    def read(self, X: Array, reading: Callable[..., Array], *arguments: Any) -> Array:
+        """Stack `reading(model, rows, posterior, *arguments)` over the blocks of X."""
+        return map_rows(X, read_block, self, reading, *arguments)
+
+    def sparing(self, columns: np.ndarray) -> "Cleaner":
+        """Return the model that takes every value of some columns for right."""
+        return replace(self, susceptibility=np.where(columns, 0.0, self.susceptibility))
+
+    @property
+    def signal_to_noise(self) -> float:
+        """The variance of a cell over that of its noise, averaged over the columns."""
+        return float(1 + self.variances.sum() / len(self.unit))
+
+    @property
+    def n_steps(self) -> int:
+        return self.settings.steps + int(math.log10(self.signal_to_noise))
+
+    def strong_components(self, n_rows: float) -> int:
+        """Count the components that stand far above the noise in that many rows."""
+        return int(np.sum(self.variances > self.settings.strong * (1 + len(self.unit) / n_rows)))
+
+    def marginal_variance(self) -> np.ndarray:
+        """Return each column's variance, in `unit` squared."""
+        return 1 + np.einsum("k,kd,kd->d", self.variances, self.basis, self.basis)
+
+    def inflation(self) -> np.ndarray:
+        """Return 1 / (1 − leverage): a left-out cell's variance in a full row, over its noise."""
+        shrinkage = self.variances / (1 + self.variances)
+        return 1 / np.maximum(1 - np.einsum("k,kd,kd->d", shrinkage, self.basis, self.basis), 1e-6)
+
+    def standardise(self, values: np.ndarray) -> np.ndarray:
+        """Express values about the centre, in units of the noise."""
+        return (values - self.centre) / self.unit
+
+    def noise(self, even: bool = False) -> np.ndarray:
+        """Return the kernels' table of right cells. `even` leaves the profile out."""
+        columns, reach = self.columns, 3 * np.sqrt(self.marginal_variance())
+        low = np.maximum(self.standardise(columns.low), -reach)
+        high = np.minimum(self.standardise(columns.high), reach)
+        # The profile is measured on full rows, so it holds their inflation already.
+        profile = np.ones_like(self.profile) if even else self.profile / self.inflation()
+        floor, ceiling = self.standardise(columns.floor), self.standardise(columns.ceiling)
+        slope, least = 1 / np.maximum(high - low, 1.0), (columns.resolution / self.unit) ** 2
+        return np.array(Noise._make([floor, ceiling, low, slope, *profile, least]))
+
+    def errors(self) -> np.ndarray:
+        """Return the kernels' table of wrong cells, with each term's normalising constant."""
+        columns, odds = self.columns, self.error_rate / (1 - self.error_rate)
+        centre, low, high = map(self.standardise, (columns.centre, columns.low, columns.high))
+        spread = columns.spread / self.unit
+        width = np.maximum(high - low, spread)
+        heights = 0.3924 / spread, 1 / width, np.full_like(spread, 0.5), 0.0822 / spread
+        weights = odds * self.error_shares[:, None] * heights
+        margin = 1e-3 * width  # Rounding must not put the extreme cells out of range.
+        return np.array(Errors(centre, spread, low - margin, high + margin, *weights))
 
 
-def _read(block: Block, model: Cleaner, reading: Callable[..., Array], *arguments: Any) -> Array:
-    return reading(model, model.code(block.X), *arguments)
+def posterior_of(block: Block, model: Cleaner, single: bool = False) -> tuple[Array, Posterior]:
+    """Return a block's rows as floats, and their posterior."""
+    X = block.X
+    if isinstance(X, np.ndarray):
+        X = np.ascontiguousarray(X, dtype=precision(X))
+    return X, code_rows(X, model, single)
 
 
-def _projected(model: Cleaner, coding: Coding) -> Array:
-    X = coding.X
-    return coding.codes @ like(model.basis, X) * like(model.unit, X) + like(model.centre, X)
-
-
-def _predicted(model: Cleaner, coding: Coding, coef: Array, intercept: Array) -> Array:
-    return model.mended(coding) @ (coef.T if coef.ndim == 2 else coef) + intercept
-
-
-def _flagged(model: Cleaner, coding: Coding) -> Array:
-    return (coding.weights < 1) & (coding.X == coding.X)
-
-
-def _scored(model: Cleaner, coding: Coding) -> Array:
-    xp, (X, codes, R, *_) = namespace(coding.X), coding
-    within = (codes - like(model.code_centre, X)) / like(model.code_spread, X)
-    observed = R == R
-    R = xp.where(observed, xp.clip(R, -1e15, 1e15), 0.0)
-    count = xp.clip(xp.sum(xp.astype(observed, X.dtype), axis=1), min=1.0)
-    return xp.sqrt((xp.vecdot(within, within) + xp.vecdot(R, R)) / count)
+def read_block(
+    block: Block, model: Cleaner, reading: Callable[..., Array], *arguments: Any
+) -> Array:
+    return reading(model, *posterior_of(block, model), *arguments)

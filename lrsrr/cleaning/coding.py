@@ -1,77 +1,169 @@
-"""Robust coding of rows on a Gaussian subspace model, by graduated reweighting.
+"""The posterior of a row: its codes, its scale, and which of its cells are right.
 
-The assumed noise starts high, so that only the leading components can move and a wild cell
-cannot be absorbed. It falls stage by stage to the true level. Each stage reweighs the cells and
-takes one accelerated gradient step. Rows never interact.
+Each step judges every cell against what the others predict, and then moves the codes. The row's
+scale starts at the size of the whole signal, so that only the leading components can move and a
+wrong cell cannot be absorbed, and it falls as the fit improves. Rows never interact.
 """
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, like, namespace
 from ..kernels import cleaning as kernels
-from ..kernels import maximum
-from .images import Patches, without_solid_patches
+from ..kernels import maximum, minimum
+from .codes import Codes
+from .regions import Regions
 
 if TYPE_CHECKING:
     from .cleaner import Cleaner
 
-_CLIPPED_MEAN = 0.6313  # of min(|x|, 1) for standard normal x
-_FIRST_ROW_SCALE = 3.0
-_CREDIBLE = 30.0  # times the model's noise
-_MOMENTUM = 0.5
+_FARTHEST = 1e15  # in units of the noise: its square fits in float32
+_HIGHEST_SCORE = 16.0  # that of a cell far out in the light tails
 
 
-class Coding(NamedTuple):
-    """Rows explained by a `Cleaner`, in its units."""
+class Posterior(NamedTuple):
+    """A block of rows as a `Cleaner` explains them, about its centre and in units of its noise."""
 
-    X: Array  # the input, as floats
+    Y: Array  # the cells, with zero for a missing one
+    observed: Array
+    at_bound: Array
+    trust: Array  # the probability that a cell is right; zero if it is missing
+    prediction: Array  # from the row's other cells
+    variance: Array  # v, of a right cell about its prediction
+    inflation: Array  # the factor by which doubt about the codes has raised v
     codes: Array
-    residual: Array  # NaN where missing
-    weights: Array  # 1 for a trusted cell, 0 for a wrong or missing one
-    credit: Array  # 1, or less for a row so noisy that only its leading components can be believed
+    row_scale: Array  # the row's noise variance, over the usual one
+    occluded: Array | None  # for images, the probability that a cell lies in an occluded region
 
 
-def code_rows(X: Array, model: "Cleaner", rough: bool = False) -> Coding:
-    """Find each row's codes, and which of its cells to trust. `rough` iterates in float32."""
-    xp, shape = namespace(X), model.image_shape
-    visible = without_solid_patches(X, shape) if shape and model.hides_solid_patches else X
-    R = xp.empty_like(X)
-    kernels.standardise(R, visible, like(model.centre, X), like(model.unit, X))
-    found = _reweigh(xp.astype(xp.clip(R, -1e30, 1e30), xp.float32) if rough else R, model)
-    return Coding(X, *(xp.astype(array, X.dtype, copy=False) for array in found))
+class Cells(NamedTuple):
+    """A block of rows about a model's centre, in units of its noise."""
+
+    Y: Array  # zero where missing
+    observed: Array
+    at_bound: Array
+    wrong: Array  # the density of a wrong cell, times its usual odds; infinite where missing
 
 
-def _reweigh(R: Array, model: "Cleaner") -> tuple[Array, ...]:
-    """Return the rest of a `Coding`. The standardised rows R turn into the residual."""
-    xp, shape = namespace(R), model.image_shape
-    V, variances, scales = (like(a, R) for a in (model.basis, model.variances, model.scales))
-    strictness = like(model.strictness, R)
-    W, G = xp.empty_like(R), xp.empty_like(R)
-    observed = maximum(xp.sum(xp.astype(R == R, R.dtype), axis=1), 1.0)
-    missing, enough = R.shape[1] - observed, _CLIPPED_MEAN * observed
-    row_scale = xp.full_like(observed, _FIRST_ROW_SCALE)
-    Z = behind = like(np.zeros((R.shape[0], V.shape[0])), R)
-    patches = Patches(shape, R) if shape else None
-    # A hidden region is predicted less well than a single cell, so its scale stops falling early.
-    coarse = int(np.sum(model.levels >= 0.1 * model.variances.max(initial=0)))
-    levels = model.levels.tolist()
+class Search:
+    """The search for the posterior of some rows, with or without occluded regions."""
 
-    for stage, level in enumerate([*levels, None]):
-        sizes = kernels.weigh(W, G, R, scales[stage, :], 1 / row_scale, strictness[stage, :], 1.0)[
-            :, 0
-        ]
-        # A row that fits badly all over is unusual, not corrupt, so its limits widen.
-        row_scale = maximum(row_scale * ((sizes - missing) / enough) ** 2, 1.0)
-        credit = 1 / maximum(row_scale / _CREDIBLE, 1.0) ** 2
-        if patches:
-            patches.discount(W, G, R, scales[min(stage, coarse), :], firmness=stage / len(levels))
-        if level is None:
-            break
-        prior = (level / credit)[:, None] / variances
-        ahead = Z + (G @ V.T - Z * prior) / (1 + prior)
-        step = ahead - Z + (_MOMENTUM * (stage < len(levels) - 1)) * (ahead - behind)
-        behind, Z = ahead, Z + step
-        R -= step @ V
-    return Z, R, W, credit
+    def __init__(self, model: "Cleaner", cells: Cells, regions: Regions | None = None) -> None:
+        xp, Y = namespace(cells.Y), cells.Y
+        self.model, self.cells, self.regions = model, cells, regions
+        self.codes = Codes(model.basis, model.variances, Y)
+        self.trust, self.pull, self.prediction, self.variance = (xp.zeros_like(Y) for _ in range(4))
+        self.count = xp.sum(xp.astype(cells.observed, Y.dtype), axis=1)
+        self.row_scale = xp.full_like(self.count, model.settings.first_scale)
+        self.rate = xp.full_like(self.count, max(model.settings.first_rate, model.error_rate))
+
+    def run(self, even_noise: Array, noise: Array) -> "Search":
+        """Take every step. The profile of the `noise` applies once predictions are near."""
+        model, steps = self.model, self.model.n_steps
+        self._judge(even_noise)
+        size = self.row_scale * self.scores / (self.trusted + 1e-9)
+        self.row_scale = model.signal_to_noise * maximum(size, 1.0)
+        if self.regions:
+            self._outline(self.regions, even_noise)
+        for step in range(1, steps + 1):
+            self.codes.step(self.trust, self.pull, self.trusted, self.row_scale)
+            self._judge(noise)
+            if step < steps:
+                self._update_row(cool=step < 2 * steps / 3)
+        return self
+
+    def _outline(self, regions: Regions, noise: Array) -> None:
+        """Let regions firm up while the components, which could absorb them, join one by one."""
+        model, count = self.model, self.model.settings.steps * 3 // 4
+        leading = model.variances.max(initial=1.0) / model.settings.strong
+        for step, level in enumerate(np.geomspace(leading, model.signal_to_noise, count).tolist()):
+            self.codes.step(self.trust, self.pull, self.trusted, maximum(self.row_scale, level))
+            regions.firmness = (step + 1) / count
+            self._judge(noise)
+            self._update_row(cool=False)
+
+    def _judge(self, noise: Array) -> None:
+        """Predict each cell from the others, and update the probability that it is right."""
+        (Y, _, at_bound, wrong), codes, model = self.cells, self.codes, self.model
+        self.inflation, odds = codes.fit_variance(), _odds(self.rate) / _odds(model.error_rate)
+        expected = self.prediction, self.variance
+        kernels.leave_out(
+            *(*expected, self.inflation, Y, codes.fit, self.trust),
+            *(codes.information, self.row_scale, noise),
+        )
+        if self.regions and self.regions.firmness:
+            wrong = wrong + self.regions.update(*expected) / odds[:, None]
+        sums = kernels.judge(
+            *(self.trust, self.pull, Y, codes.fit, *expected, at_bound, wrong),
+            *(odds, noise, model.tail_share),
+        )
+        self.trusted, self.scores, self.odds = sums[:, 0], sums[:, 1], odds
+
+    def _update_row(self, cool: bool) -> None:
+        """Take an EM step for each row's error rate and scale."""
+        settings, doubted = self.model.settings, self.count - self.trusted
+        hidden = namespace(doubted).sum(self.regions.occluded(), axis=1) if self.regions else 0.0
+        share = (doubted - hidden - settings.chance) / (self.count + 1)
+        rate = maximum(settings.contagion * share, self.model.error_rate)
+        self.rate = maximum(rate, settings.cooling * self.rate) if cool else rate
+        # Most cells cannot be wrong. Any beyond half count as right, with the highest score.
+        excess = maximum(doubted - (self.count + hidden) / 2, 0.0)
+        total = self.row_scale * (self.scores + _HIGHEST_SCORE * excess)
+        # As in a multivariate t, a row that lies far out is expected to be noisier too.
+        total += settings.scale_prior * maximum(self.codes.length(), 1.0)
+        scale = total / (settings.scale_prior + self.trusted + excess)
+        # Wrong cells that are still in the fit hold the scale up, so push it down at first.
+        self.row_scale = maximum(settings.cooling * scale, minimum(scale, 1.0)) if cool else scale
+
+    def log_likelihood(self) -> Array:
+        """Return the sum over each row of a cell's log density given the others."""
+        (Y, observed, at_bound, wrong), xp = self.cells, namespace(self.cells.Y)
+        wrong, density = wrong * self.odds[:, None], xp.empty_like(Y)
+        if self.regions:
+            wrong += self.regions.odds * self.regions.smooth_cover()
+        kernels.cell_density(
+            density, Y, self.prediction, self.variance, at_bound, wrong, self.model.tail_share
+        )
+        if self.regions:
+            density /= 1 + self.regions.odds
+        total = xp.sum(xp.log(xp.where(observed, density, 1.0)), axis=1)
+        return total + self.count * xp.log(1 - self.rate)
+
+    def posterior(self) -> Posterior:
+        found = self.trust, self.prediction, self.variance, self.inflation
+        occluded = self.regions.occluded() if self.regions else None
+        return Posterior(*self.cells[:3], *found, self.codes.z, self.row_scale, occluded)
+
+
+def code_rows(X: Array, model: "Cleaner", single: bool = False) -> Posterior:
+    """Find the posterior of each row of X. With `single`, iterate in float32.
+
+    An occluder is a rival explanation, which small steps from the plain one do not reach. So an
+    image is explained both ways, and the likelier is kept.
+    """
+    xp, columns = namespace(X), model.columns
+    at_bound = (like(columns.floor, X) == X) | (like(columns.ceiling, X) == X)
+    Y = xp.clip((X - like(model.centre, X)) / like(model.unit, X), -_FARTHEST, _FARTHEST)
+    Y = xp.astype(Y, xp.float32) if single else Y
+    observed, wrong = X == X, xp.empty_like(Y)
+    kernels.error_density(wrong, Y, at_bound, like(model.errors(), Y))
+    cells = Cells(xp.where(observed, Y, 0.0), observed, at_bound, wrong)
+
+    noises = [like(model.noise(even), Y) for even in (True, False)]
+    plain = Search(model, cells).run(*noises)
+    if not model.image_shape:
+        return plain.posterior()
+    regions = Regions(model, cells)
+    covered = Search(model, cells, regions).run(*noises)
+    likelier = covered.log_likelihood() - regions.cost() > plain.log_likelihood()
+    others = *plain.posterior()[:-1], xp.zeros_like(Y)
+    pairs: Iterable[tuple[Array, Array]] = zip(covered.posterior(), others, strict=True)
+    return Posterior(
+        *(xp.where(likelier[:, None] if a.ndim == 2 else likelier, a, b) for a, b in pairs)
+    )
+
+
+def _odds(probability: Array) -> Array:
+    return probability / (1 - probability)

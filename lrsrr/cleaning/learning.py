@@ -1,68 +1,202 @@
-"""Building a `Cleaner` from a sample of rows and their low-rank part."""
+"""Learning a `Cleaner` by cross-fitted EM, as a problem for `Solver`.
 
-from dataclasses import replace
+In a round, each fold of the rows is coded by a model of the other folds. So no cell vouches for
+itself, and the noise and the error rate are those that new rows will show.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from ..backends import Factors, Thresholder
-from ..robust import NORMAL_MAD, centre_and_spread, quantile
-from ..rows.sampling import Sample
-from .cleaner import CUTOFF, Cleaner
+from ..arrays import Array, to_host
+from ..rows import Rows, split_rows
+from ..rows.local import add_up
+from ..rows.sampling import Sample, rows_in_place
+from ..solver import NO_PENALTY, Bounds, Method, Residuals, Run
+from ..threads import borrowed_cores
+from . import estimates
+from .calibration import calibrated, held_out_reading
+from .cleaner import Cleaner
+from .columns import describe_columns
+from .settings import Settings
+from .sums import CellSums, Moments, pool, sum_rows
 
-_LEAST_NOISE = 2e-5  # of a column's spread: about what the solver's tolerance leaves
-_SCALE_ROWS = 500
-_POOLING = 0.05  # the share of the median column's noise variance that every column is given
-
-
-def subspace_cleaner(
-    sample: Sample,
-    low_rank: np.ndarray,
-    rank: int,
-    svd: Thresholder,
-    image_shape: tuple[int, ...] | None = None,
-) -> Cleaner:
-    """Return the cleaner whose subspace is that of `low_rank`, and whose noise is the rest."""
-    n, d = low_rank.shape
-    # An l1 fit can pass through as many cells as it has degrees of freedom.
-    fitted = min(rank * (n + d - rank) / (n * d), 0.5)
-    unit = noise_unit(sample.X - low_rank, sample, share=(1 + fitted) / 2)
-    centre = low_rank.mean(axis=0)
-    factors = svd.leading((low_rank - centre) / unit, max(rank, 1))
-    return gaussian(centre, unit, factors, np.full(d, CUTOFF), image_shape, noise=0.0)
+_FOLDS = 5
+_SPARE_AXES = 16
+_FALLING = 0.35  # in log noise: its variance has halved in a round
+_LEAST_SHARE = 0.3  # of right cells in a column. A larger gain than one over this adds only noise.
+_SINGLE_CELLS, _SINGLE_SIGNAL = (
+    2**19,
+    1e6,
+)  # float32 pays above the first, and holds below the second
 
 
-def gaussian(
-    centre: np.ndarray,
-    unit: np.ndarray,
-    factors: Factors,
-    cutoffs: np.ndarray,
-    image_shape: tuple[int, ...] | None,
-    noise: float = 1.0,
-) -> Cleaner:
-    """Model rows by their SVD in noise units, less the `noise` variance that the SVD includes."""
-    variances = factors.s**2 / len(factors.U) - noise
-    # In a wide sample, noise alone gives every component a variance of about d / n.
-    least = 0.05 + 1.3 * noise * len(unit) / len(factors.U)
-    U, s, Vt = factors.head(int(np.sum(variances > least)))
-    model = Cleaner(centre, unit, Vt, variances[: len(s)], cutoffs, image_shape)
-    if not U.size:
-        return model
-    code_centre, code_spread = centre_and_spread(U * s)
-    return replace(model, code_centre=code_centre, code_spread=np.maximum(code_spread, 1.0))
+class Learning(Method):
+    """Rounds on a sample until it settles, and then one on all the rows if there are more."""
+
+    convex, tol, max_iter, schedule = False, 0.01, 100, NO_PENALTY
+
+    def __init__(self, problem: "CleaningProblem", run: Run) -> None:
+        self.problem, sample, d = problem, problem.sample, problem.X.shape[1]
+        self.svd, self.rng = run.thresholder(), np.random.default_rng(0)
+        columns, no_axes = describe_columns(sample), np.empty((0, d))
+        settings = problem.settings
+        self.model = Cleaner.gaussian(
+            *(columns.centre, settings.first_noise * columns.spread, no_axes, np.empty(0)),
+            error_rate=settings.first_rate,
+            columns=columns,
+            settings=settings,
+        )
+        self.places, self.weights = _folds(sample), _as_counts(sample.weights)
+        self.folds = [
+            split_rows(rows_in_place(problem.X, sample, places), w=self.weights[places])
+            for places in self.places
+        ]
+        self.fold_models = [self.model] * len(self.folds)
+        self.axes, self.gain, self.rounds = no_axes, np.ones(d), 0
+        self.least_noise = np.inf
+
+    def sweep(self, penalty: float) -> Residuals:
+        """Return how far the noise fell, and how far the error rate moved beyond chance."""
+        before = self.model
+        moments, probe = self._learn_cells(self.folds, self.fold_models)
+        with borrowed_cores():
+            self.fold_models = [
+                self._subspace(moments[:fold] + moments[fold + 1 :] or moments, probe)[0]
+                for fold in range(len(moments))
+            ]
+            self.model, self.axes = self._subspace(moments, probe)
+        self.svd.rank = len(self.model.basis)
+
+        noise = self.bounds().objective
+        fall, self.least_noise = self.least_noise - noise, min(self.least_noise, noise)
+        if fall > _FALLING and self.rounds > 1:
+            # Some columns lag in a steep fall, and rows that followed it would flag them for good.
+            held = before.settings._replace(scale_prior=float(len(before.unit)))
+            self.fold_models = [replace(model, settings=held) for model in self.fold_models]
+        moved = abs(self.model.error_rate**0.5 - before.error_rate**0.5)
+        moved -= 0.5 / np.sqrt(max(self.sums.observed.sum(), 1))  # the standard error
+        moved = max(moved, abs(self.model.occluded_share - before.occluded_share) / 4)
+        if self.rounds <= 2:  # Nothing has been predicted yet.
+            return Residuals(1.0, 1.0)
+        return Residuals(max(fall, 0.0), max(4 * moved, 0.0))
+
+    def nearly_done(self, residuals: Residuals, tol: float) -> bool:
+        """Look for regions only once the plain model has settled: before that, it explains none."""
+        shape = self.problem.image_shape
+        if self.model.image_shape != shape and max(residuals) <= 3 * tol:
+            self.model = replace(self.model, image_shape=shape, occluded_share=0.7)
+            self.fold_models = [
+                replace(model, image_shape=shape, occluded_share=0.7) for model in self.fold_models
+            ]
+            return False
+        return max(residuals) <= tol
+
+    def _learn_cells(
+        self, parts: list[Rows], models: list[Cleaner]
+    ) -> tuple[list[Moments], np.ndarray]:
+        """Code each part by its model, and update the noise and the errors."""
+        model, probe = self.model, self._probe()
+        single = (
+            self.problem.sample.X.size > _SINGLE_CELLS and model.signal_to_noise < _SINGLE_SIGNAL
+        )
+        pairs = zip(parts, models, strict=True)
+        found = [sum_rows(rows, coder, probe, self.gain, single) for rows, coder in pairs]
+        self.sums = sums = CellSums(*add_up(cells for cells, _ in found))
+        moments = [part for _, part in found]
+        self.rounds += 1
+        self.model = estimates.with_noise(model, sums)
+        if self.rounds == 1:  # The first noise is too vague to say anything of its shape.
+            self.model = replace(self.model, profile=model.profile, tail_share=model.tail_share)
+        else:
+            self.model = estimates.with_errors(self.model, sums)
+        self.gain = 1 / np.maximum(sums.right / sum(part.weight for part in moments), _LEAST_SHARE)
+        return moments, probe
+
+    def _probe(self) -> np.ndarray:
+        """Return the last axes and some new ones, as rows that multiply the data's own units."""
+        (n, d), rank = self.problem.sample.X.shape, len(self.model.basis)
+        width = min(n, d, min(max(2 * rank, _SPARE_AXES), self._most()) + _SPARE_AXES)
+        axes = self.axes[:width]
+        fresh = self.rng.standard_normal((width - len(axes), d)) / np.sqrt(d)
+        return np.vstack([axes, fresh - fresh @ axes.T @ axes]) / self.model.unit
+
+    def _most(self) -> int:
+        if self.problem.rank is not None:
+            return self.problem.rank
+        strong = self.model.strong_components(self.weights.sum())
+        return max(self.model.settings.components, 2 * strong)
+
+    def _subspace(self, parts: list[Moments], probe: np.ndarray) -> tuple[Cleaner, np.ndarray]:
+        moments, noise = pool(parts, probe), float(self.gain.mean())
+        return estimates.with_subspace(self.model, moments, probe, noise, self._most(), self.svd)
+
+    def bounds(self) -> Bounds:
+        """The objective is the mean logarithm of the columns' noise over their spread."""
+        return Bounds(float(np.mean(np.log(self.model.unit / self.model.columns.spread))))
+
+    def variables(self) -> dict[str, Any]:
+        problem, sample = self.problem, self.problem.sample
+        if not sample.complete:
+            weights = problem.sample_weight
+            weights = _as_counts(np.ones(problem.X.shape[0]) if weights is None else weights)
+            moments, probe = self._learn_cells([split_rows(problem.X, w=weights)], [self.model])
+            self.model, _ = self._subspace(moments, probe)
+        sums = self.sums
+        susceptibility = estimates.susceptibility(self.model, sums)
+        wrong = susceptibility @ sums.wrong.sum(axis=0) + sums.hidden
+        error_rate = wrong / max(sums.observed.sum(), 1.0)
+        verdict: dict[str, Any] = {"susceptibility": susceptibility, "threshold": problem.threshold}
+        held_out = np.empty((len(sample.X), sample.X.shape[1] + 1))
+        for places, rows, model in zip(self.places, self.folds, self.fold_models, strict=True):
+            held_out[places] = to_host(rows.collect(held_out_reading, replace(model, **verdict)))
+        cleaned, row_scale = held_out[:, :-1], held_out[:, -1]
+        cleaner = calibrated(replace(self.model, **verdict), cleaned, row_scale)
+        return {"cleaner": cleaner, "cleaned": cleaned, "error_rate": float(error_rate)}
 
 
-def noise_unit(residual: np.ndarray, sample: Sample, share: float = 0.5) -> np.ndarray:
-    """Return each column's noise, from a quantile. With few rows it leans on the other columns."""
-    spread, varying = sample.spread, sample.spread > 0
-    if not varying.any():
-        return np.maximum(np.abs(sample.centre), 1.0)
-    scale = quantile(np.abs(residual[:: -(-len(residual) // _SCALE_ROWS)]), share) / NORMAL_MAD
-    # Where one value fills most of a column, only the other cells put the model to the test.
-    flat = varying & sample.mostly_one_value()
-    other = sample.X[:, flat] != sample.centre[flat]
-    missed = quantile(np.where(other, np.abs(residual[:, flat]), np.nan))
-    scale[flat] = np.maximum(scale[flat], 0.3 * missed * np.sqrt(other.mean(axis=0)))
-    usual = np.median(scale[varying] / spread[varying]) ** 2 * (_POOLING + 20 / len(residual))
-    spread = np.where(varying, spread, np.median(spread[varying]))
-    unit = np.sqrt(scale**2 + (usual + _LEAST_NOISE**2) * spread**2)
-    return np.maximum(unit, sample.resolution * np.abs(sample.centre))
+@dataclass(frozen=True)
+class CleaningProblem:
+    """Learn the model of clean rows and wrong cells.
+
+    The variables are "cleaner", "error_rate", and "cleaned": the sample, each row repaired by a
+    model that has not seen it.
+
+    Parameters
+    ----------
+    X : array of shape (n, d)
+        NaN marks a missing cell.
+    sample : Sample
+        Of X, under the same weights.
+    sample_weight : ndarray of shape (n,), optional
+    rank : int, optional
+        The most components to keep.
+    threshold, image_shape, settings
+        As in `Cleaner`.
+    """
+
+    X: Array
+    sample: Sample
+    sample_weight: np.ndarray | None = None
+    rank: int | None = None
+    threshold: float = 0.5
+    image_shape: tuple[int, ...] | None = None
+    settings: Settings = field(default_factory=Settings)
+
+    methods = {"auto": Learning, "ladmap": Learning}
+
+
+def _as_counts(weights: np.ndarray) -> np.ndarray:
+    """Scale weights so that they add up to the effective number of rows (Kish)."""
+    weights = weights / weights.max()
+    return weights * weights.sum() / (weights @ weights)
+
+
+def _folds(sample: Sample) -> list[np.ndarray]:
+    """Interleave the rows along a fixed direction, so that their order and units are immaterial."""
+    unit = np.where(sample.spread > 0, sample.spread, np.inf)
+    tame = np.nan_to_num(np.tanh((sample.X - sample.centre) / unit))
+    place = tame @ np.random.default_rng(0).standard_normal(len(unit))
+    order, count = np.argsort(place, kind="stable"), min(_FOLDS, len(place))
+    return [order[start::count] for start in range(count)]

@@ -8,8 +8,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from ..arrays import Array, to_host
-from .cleaning_model import check_responses
 from .lrs_model import LRSModel
+from .supervised import check_responses
 
 
 class LRSClassifier(ClassifierMixin, LRSModel):

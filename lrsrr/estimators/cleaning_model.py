@@ -1,58 +1,101 @@
-"""What the supervised estimators share: they clean each row, then apply a linear map."""
+"""What every estimator with a model of clean rows shares: learning it, and its readings."""
 
 import math
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin, RegressorMixin, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_array
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils._param_validation import Interval
+from sklearn.utils._set_output import _wrap_data_with_container
+from sklearn.utils.validation import _check_sample_weight
 
-from ..arrays import Array, is_foreign, like, to_host
-from ..cleaning import Cleaner
-from ..rows.sampling import Sample
-from .base import AUTO, NONNEGATIVE, POSITIVE, Estimator
+from ..arrays import Array, is_foreign, on_host
+from ..cleaning import Cleaner, CleaningProblem
+from ..memory import require_memory
+from ..rows.sampling import Sample, sample_size
+from ..solver import Result, Solver
+from .base import Estimator
 
-_WEIGHTS = "noise_penalty", "code_penalty", "target_weight", "ridge"
+_SAMPLE_COPIES = 10  # that learning and the refit hold at once, in float64
 
 
 class CleaningModel(OneToOneFeatureMixin, TransformerMixin, Estimator):
-    """A linear model of cleaned rows, with the weights that eq. 3 and 4 have in common."""
+    """A transformer whose methods are readings of `cleaner_`."""
 
     _accepts_nan = True
-    _parameter_constraints: ClassVar[dict[str, Any]] = Estimator._parameter_constraints | {
-        "noise_penalty": [AUTO, POSITIVE],
-        "target_weight": [AUTO, NONNEGATIVE],
-        "ridge": [AUTO, NONNEGATIVE],
-        "output_weights": [AUTO, "array-like"],
-        "refit": ["boolean"],
-        "image_shape": ["array-like", None],
-    }
     cleaner_: Cleaner
-    coef_: Array
-    intercept_: Array
 
     def transform(self, X: Any) -> Array:
-        """Replace the wrong and missing cells of X, and keep the others as they are.
+        """Replace the flagged and missing cells of X, and keep every other cell bit for bit.
 
         A row with nothing observed becomes the mean of the cleaned training rows.
         """
-        X = self._check_X(X, reset=False, convert=False)
+        X = self._check_rows(X)
         return self.cleaner_.clean(X)
 
     def flag_cells(self, X: Any) -> Array:
-        """Return a boolean mask of the cells judged wrong. Missing cells are not marked."""
-        X = self._check_X(X, reset=False, convert=False)
-        return self.cleaner_.flags(X)
+        """Mark the cells that are more likely wrong than `threshold`. Missing ones are not."""
+        rows = self._check_rows(X)
+        return _wrap_data_with_container("transform", self.cleaner_.flags(rows), X, self)
+
+    def cell_residuals(self, X: Any) -> Array:
+        """Return each cell less what the row's other trusted cells predict, in deviations.
+
+        A missing cell gives NaN.
+        """
+        rows = self._check_rows(X)
+        return _wrap_data_with_container("transform", self.cleaner_.residuals(rows), X, self)
 
     def outlier_score(self, X: Any) -> Array:
-        """Score each row's distance from the bulk of the training rows: about 1 if ordinary."""
-        X = self._check_X(X, reset=False, convert=False)
+        """Score each row: above 1 if it is too strange or too empty to trust, even after repair."""
+        X = self._check_rows(X)
         return self.cleaner_.scores(X)
 
-    def _linear_response(self, X: Any) -> Array:
-        X = self._check_X(X, reset=False, convert=False)
-        return self.cleaner_.predict(X, to_host(self.coef_), to_host(self.intercept_))
+    def flag_rows(self, X: Any) -> Array:
+        """Mark the rows whose `outlier_score` is above 1: about one ordinary row in a hundred."""
+        return self.outlier_score(X) > 1
+
+    def _check_rows(self, X: Any) -> Array:
+        return self._check_X(X, reset=False, convert=False)
+
+
+class LearningModel(CleaningModel):
+    """A `CleaningModel` that learns `cleaner_` from the training rows."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = Estimator._parameter_constraints | {
+        "threshold": [Interval(Real, 0, 1, closed="right")],
+        "image_shape": ["array-like", None],
+    }
+
+    def _check_weights(self, X: Array, sample_weight: Any) -> np.ndarray:
+        """Return a weight for each row."""
+        rows = np.empty((X.shape[0], 0))
+        weights = _check_sample_weight(on_host(sample_weight), rows, ensure_non_negative=True)
+        if not weights.any():
+            raise ValueError("sample_weight must contain at least one non-zero weight.")
+        return weights.astype(float)
+
+    def _require_room(self, X: Array, copies: int) -> None:
+        """Refuse an X whose sample, with that many copies of X itself, cannot fit in memory."""
+        n, d = X.shape
+        require_memory(
+            (0 if is_foreign(X) else copies * X.nbytes)
+            + _SAMPLE_COPIES * 8 * d * sample_size(n, d),
+            f"Fitting {n} × {d} cells",
+            "Pass float32, fewer rows, or a Dask array on a cluster.",
+        )
+
+    def _learn(
+        self, X: Array, sample: Sample, weights: np.ndarray, solver: Solver, rank: int | None = None
+    ) -> tuple[Result, np.ndarray]:
+        """Set `cleaner_` and `error_rate_`. Return how that went, and the sample, cleaned."""
+        shape = self._check_image_shape(X.shape[1])
+        problem = CleaningProblem(X, sample, weights, rank, float(self.threshold), shape)
+        result = solver.solve(problem, random_state=self.random_state)
+        found = result.variables
+        self.cleaner_, self.error_rate_ = found["cleaner"], found["error_rate"]
+        return result, found.pop("cleaned")
 
     def _check_image_shape(self, n_features: int) -> tuple[int, ...] | None:
         if self.image_shape is None:
@@ -65,93 +108,3 @@ class CleaningModel(OneToOneFeatureMixin, TransformerMixin, Estimator):
                 f"{n_features} cells in all, one for each feature; got {self.image_shape}."
             )
         return tuple(shape.tolist())
-
-    def _check_output_weights(self, spread: np.ndarray) -> np.ndarray:
-        """Return W. Under an automatic η, the default evens out the targets' spreads."""
-        if isinstance(self.output_weights, str):
-            even = self.target_weight == "auto" and spread.all()
-            return 1 / spread if even else np.ones_like(spread)
-        W = check_array(self.output_weights, ensure_2d=False, input_name="output_weights")
-        if W.shape != spread.shape or (W < 0).any():
-            raise ValueError(f"output_weights must be {len(spread)} nonnegative numbers.")
-        return W.astype(float)
-
-    def _standardised(self, X: Array, sample: Sample) -> tuple[Array, np.ndarray, np.ndarray]:
-        """Return (X − centre) / unit, centre and unit. A given weight leaves X as it is."""
-        if any(getattr(self, name, "auto") != "auto" for name in _WEIGHTS):
-            return X, np.zeros(X.shape[1]), np.ones(X.shape[1])
-        centre, spread = sample.centre, sample.spread
-        centre, unit = like(centre, X), like(np.where(spread > 0, spread, 1.0), X)
-        X = X - centre
-        X /= unit
-        return X, to_host(centre).astype(float), to_host(unit).astype(float)
-
-    def _settle_weights(self, automatic: dict[str, Any], W: np.ndarray) -> dict[str, Any]:
-        """Prefer each given parameter to its automatic value, and show the result in `name_`."""
-        given = {name: getattr(self, name) for name in automatic}
-        values = automatic | {name: value for name, value in given.items() if value != "auto"}
-        values = {name: np.asarray(value).item() for name, value in values.items()}
-        values["output_weights"] = W
-        for name, value in values.items():
-            setattr(self, f"{name}_", value)
-        return values
-
-    def _keep_linear_map(self, coef: np.ndarray, intercept: np.ndarray, X: Array) -> None:
-        """Store a d × m map in the precision of X and, unless X is distributed, its library."""
-        self.coef_, self.intercept_ = like(coef.T, X), like(intercept, X)
-
-
-class CleaningRegressor(RegressorMixin):
-    """The regression interface of a `CleaningModel` that has `_fit(X, Y, ...)`."""
-
-    coef_: Array
-    intercept_: Array
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
-    def _fit_responses(self, X: Any, y: Any, **options: Any) -> Any:
-        X = self._check_X(X, reset=True)
-        y = check_responses(y, X, dtype=np.float64)
-        self._fit(X, y.reshape(len(y), -1), **options)
-        if self.coef_.shape[0] == 1:  # the shapes that Ridge has
-            self.coef_ = self.coef_[0, :]
-        if y.ndim == 1:
-            self.intercept_ = self.intercept_[0]
-        return self
-
-    def predict(self, X: Any) -> Array:
-        """Clean each row, then regress. A row with nothing observed gets the mean prediction."""
-        return self._linear_response(X)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R², the share of the variance of y that the predictions explain."""
-        from sklearn.metrics import r2_score  # Kept out of start-up.
-
-        return r2_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight))
-
-
-def target_spread(Y: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """Return the standard deviation of each target."""
-    deviation = Y - np.average(Y, axis=0, weights=weights)
-    return np.sqrt(np.average(deviation**2, axis=0, weights=weights))
-
-
-def on_host(value: Any) -> Any:
-    """Bring a Dask or device array to NumPy, and leave anything else as it is."""
-    return to_host(value) if is_foreign(value) else value
-
-
-def check_responses(y: Any, X: Array, dtype: Any) -> np.ndarray:
-    """Return y as a finite NumPy array with one entry or row for each row of X."""
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y = np.ma.filled(y.astype(float), np.nan) if np.ma.is_masked(y) else on_host(y)
-    y = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
-    if len(y) != X.shape[0]:
-        raise ValueError(
-            f"X and y have inconsistent numbers of samples: {X.shape[0]} and {len(y)}."
-        )
-    return y

@@ -4,20 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from ..cleaning import subspace_cleaner
-from ..cleaning.survey import survey_rows
 from ..problems.lr_rr import LowRankRegressionProblem, automatic_weights
-from ..rows.sampling import sample_rows, take_rows
 from ..solver import Solver
-from .cleaning_model import CleaningModel, CleaningRegressor, target_spread
-from .refit import Refit
+from .supervised import SupervisedModel, SupervisedRegressor, Training
 
 
-class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
+class LowRankRobustRegressor(SupervisedRegressor, SupervisedModel):
     """Regression on the low-rank part of X, found together with the linear map.
 
-    It solves `lrsrr.problems.LowRankRegressionProblem`. New rows are cleaned on the subspace of
-    `low_rank_`. `LRSRegressor` is faster and usually more accurate.
+    It solves `lrsrr.problems.LowRankRegressionProblem`. Rows are cleaned as in `LRSRegressor`,
+    which is faster.
 
     Parameters
     ----------
@@ -27,8 +23,8 @@ class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
         The diagonal of W.
     refit : bool
         Whether to refit a ridge on the cleaned rows, or to keep the T of the objective.
-    image_shape : tuple, optional
-        If rows are images, their shape, so that occlusions in new rows are found.
+    threshold, image_shape
+        As in `CellCleaner`.
     solver : Solver, optional
     random_state : int or RandomState, optional
 
@@ -39,7 +35,8 @@ class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
         The training X is their sum, wherever it is observed.
     noise_penalty_, target_weight_, ridge_, output_weights_
         The values used.
-    cleaner_ : lrsrr.cleaning.Cleaner
+    cleaner_, error_rate_, cleaning_result_, refit_ridge_
+        As in `LRSRegressor`.
     n_iter_ : int
     result_ : Result
 
@@ -62,6 +59,7 @@ class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
         ridge: float | str = "auto",
         output_weights: Any = "auto",
         refit: bool = True,
+        threshold: float = 0.5,
         image_shape: tuple[int, ...] | None = None,
         solver: Solver | None = None,
         random_state: Any = None,
@@ -71,6 +69,7 @@ class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
         self.ridge = ridge
         self.output_weights = output_weights
         self.refit = refit
+        self.threshold = threshold
         self.image_shape = image_shape
         self.solver = solver
         self.random_state = random_state
@@ -79,31 +78,14 @@ class LowRankRobustRegressor(CleaningRegressor, CleaningModel):
         """Fit to X, where NaN marks a missing cell."""
         return self._fit_responses(X, y)
 
-    def _fit(self, X: np.ndarray, Y: np.ndarray) -> None:
-        image_shape, spread = self._check_image_shape(X.shape[1]), target_spread(Y)
-        W, sample = self._check_output_weights(spread), sample_rows(X, Y)
-        scaled, centre, unit = self._standardised(X, sample)
-        seen = survey_rows(sample.rescaled(centre, unit), self._thresholder())
-        size = seen.typical
-        automatic = automatic_weights(seen.start(scaled, seen.rank), Y, W)
-        problem = LowRankRegressionProblem(scaled, Y, **self._settle_weights(automatic, W))
-        found = self._solve(problem).variables
-        rank = len(found["singular_values"])
-        if self.noise_penalty != "auto" and sample.spread.any():
-            nothing_removed = (
-                rank == min(X.shape) and not (abs(found["sparse"]) > 1e-4 * size).any()
-            )
-            self._warn_if_trivial(all_noise=rank == 0, no_noise=nothing_removed)
-
-        coef = found["coef"].T / unit[:, None]
-        intercept = found["intercept"] - centre @ coef
+    def _decompose(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        X, Y, W, _, start, sample, centre, unit = training
+        weights = self._settle_weights(automatic_weights(start, Y, W), W)
+        found = self._solve(LowRankRegressionProblem(X, Y, **weights)).variables
         self.low_rank_ = (found["low_rank"] * unit + centre).astype(X.dtype)
         self.sparse_ = (found["sparse"] * unit).astype(X.dtype)
-        low_rank = take_rows(self.low_rank_, sample.indices)
-        self.cleaner_ = subspace_cleaner(sample, low_rank, rank, self._thresholder(), image_shape)
-        if self.refit:
-            refit = Refit(sample, Y, self.ridge)
-            coef, intercept, *_ = refit.fit(
-                X, np.ones(len(X)), self.cleaner_, self.cleaner_.clean(sample.X)
-            )
-        self._keep_linear_map(coef, intercept, X)
+        if self.noise_penalty != "auto" and sample.spread.any():
+            rank, removed = len(found["singular_values"]), np.abs(self.sparse_).max()
+            intact = rank == min(X.shape) and removed < 1e-4 * sample.spread.mean()
+            self._warn_if_trivial(all_noise=rank == 0, no_noise=intact)
+        return found["coef"].T, found["intercept"]

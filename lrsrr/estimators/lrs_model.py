@@ -1,47 +1,34 @@
-"""The fit that `LRSRegressor` and `LRSClassifier` share."""
+"""Eq. 4 as the decomposition of `LRSRegressor` and `LRSClassifier`."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.validation import _check_sample_weight
 
-from ..arrays import Array, is_foreign, like, to_host
-from ..cleaning import CrossFit
-from ..cleaning.images import without_solid_patches
-from ..cleaning.survey import survey_rows
-from ..memory import require_memory
+from ..arrays import Array, like, to_host
 from ..problems.lrs_rr import (
     LRSRegressionProblem,
     atoms_are_cheaper,
     automatic_weights,
     full_rank_start,
 )
-from ..ridge import RidgePath, influence
-from ..robust import quantile
-from ..rows.sampling import Sample, sample_rows, take_rows
+from ..regression.ridge import RidgePath, influence
+from ..rows.sampling import Sample, take_rows
 from ..solver import Solver
-from ..threads import borrowed_cores
 from .base import AUTO, COUNT, NONNEGATIVE
-from .cleaning_model import CleaningModel, on_host, target_spread
-from .refit import Refit
-
-_SMALL = 2**17  # cells
+from .supervised import SupervisedModel, Training
 
 
-class LRSModel(CleaningModel):
-    """Solves eq. 4, learns a cleaner from its low-rank part, and refits the ridge."""
+class LRSModel(SupervisedModel):
+    """A `SupervisedModel` whose decomposition is eq. 4."""
 
     _accepts_device = _accepts_dask = True
-    _parameter_constraints = CleaningModel._parameter_constraints | {
+    _parameter_constraints = SupervisedModel._parameter_constraints | {
         "code_penalty": [AUTO, NONNEGATIVE],
         "n_atoms": [AUTO, COUNT],
         "loss": [StrOptions({"squared", "huber", "tukey"})],
     }
-    #: Whether Y holds class indicators.
-    _targets_are_classes = False
 
     def __init__(
         self,
@@ -54,6 +41,7 @@ class LRSModel(CleaningModel):
         n_atoms: int | str = "auto",
         loss: str = "squared",
         refit: bool = True,
+        threshold: float = 0.5,
         image_shape: tuple[int, ...] | None = None,
         solver: Solver | None = None,
         random_state: Any = None,
@@ -66,6 +54,7 @@ class LRSModel(CleaningModel):
         self.n_atoms = n_atoms
         self.loss = loss
         self.refit = refit
+        self.threshold = threshold
         self.image_shape = image_shape
         self.solver = solver
         self.random_state = random_state
@@ -75,103 +64,38 @@ class LRSModel(CleaningModel):
         """The clean part of the training X, built on demand."""
         return self.codes_ @ self.dictionary_
 
-    def _fit(self, X: Array, Y: np.ndarray, sample_weight: Any = None) -> None:
-        image_shape = self._check_image_shape(X.shape[1])
-        weights = _check_sample_weight(on_host(sample_weight), Y, ensure_non_negative=True)
-        weights = weights.astype(float)
-        if not weights.any():
-            raise ValueError("sample_weight must contain at least one non-zero weight.")
-        W = self._check_output_weights(target_spread(Y, weights))
-        if not is_foreign(X):
-            require_memory(
-                3 * X.nbytes + 80 * min(X.size, max(4096, X.shape[1]) * X.shape[1]),
-                f"Fitting {X.shape[0]} × {X.shape[1]} cells",
-                "Pass float32, fewer rows, or a Dask array on a cluster.",
-            )
-        # On small data, waking a second BLAS thread costs more than it saves.
-        with borrowed_cores() if X.shape[0] * X.shape[1] < _SMALL else nullcontext():
-            self._fit_checked(X, Y, W, weights, sample_weight is not None, image_shape)
+    def _start_rank(self) -> int | None:
+        return None if self.n_atoms == "auto" else int(self.n_atoms) - 1
 
-    def _fit_checked(
-        self,
-        X: Array,
-        Y: np.ndarray,
-        W: np.ndarray,
-        weights: np.ndarray,
-        weighted: bool,
-        image_shape: tuple[int, ...] | None,
-    ) -> None:
-        sample = sample_rows(X, Y, weights)
-        coef, intercept = self._decompose(X, Y, W, weights if weighted else None, sample)
-
-        if image_shape:  # Pixels share a unit; one that seldom varies must not count for more.
-            sample = sample._replace(spread=np.full_like(sample.spread, sample.spread.mean()))
-        refit = Refit(sample, Y, self.ridge, self.loss, self._targets_are_classes)
-        cleaned = self._learn_cleaner(sample, refit, image_shape)
-        if self.refit:
-            found = refit.fit(X, weights, self.cleaner_, cleaned)
-            coef, intercept, self.refit_ridge_ = found.coef, found.intercept, found.strength
-        self._keep_linear_map(coef, intercept, X)
-
-    def _learn_cleaner(
-        self, sample: Sample, refit: Refit, image_shape: tuple[int, ...] | None
-    ) -> np.ndarray:
-        """Set `cleaner_`, starting from the low-rank part. Return the sample, cleaned."""
-        hide = False
-        if image_shape:
-            visible = without_solid_patches(sample.X, image_shape)
-            masked = sample._replace(X=visible, centre=quantile(visible))
-            if hide := refit.can_spare(masked):
-                sample = masked
-        low_rank = take_rows(self.codes_, sample.indices) @ to_host(self.dictionary_)
-        rank = int(self.result_.history["rank"][-1])
-        folds = CrossFit(sample, low_rank, rank, self._thresholder(), image_shape)
-        cutoffs = refit.choose_cutoffs(folds)
-        if not np.array_equal(cutoffs, folds.cutoffs):
-            folds.relearn(cutoffs)
-        self.cleaner_ = replace(folds.cleaner(), hides_solid_patches=hide)
-        return folds.cleaned
-
-    def _decompose(
-        self, X: Array, Y: np.ndarray, W: np.ndarray, weights: np.ndarray | None, sample: Sample
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Solve eq. 4, and keep its solution in the user's units. Return T and b."""
-        X, centre, unit = self._standardised(X, sample)
-        problem = self._problem(X, Y, W, weights, sample.rescaled(centre, unit))
+    def _decompose(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        problem, centre, unit = self._problem(training), training.centre, training.unit
         if self.loss != "squared" and (problem.target_weight or not self.refit):
-            problem = replace(problem, Y=self._believed_responses(problem, sample))
+            problem = replace(problem, Y=self._believed_responses(problem, training.sample))
         found = self._solve(problem).variables
-        del problem, X
+        T, b = found["coef"].T, found["intercept"]
 
-        coef = found["coef"].T / unit[:, None]
-        intercept = found["intercept"] - centre @ coef
         codes, A = found["codes"], to_host(found["dictionary"]) * unit
         if centre.any():
             codes, A = _with_centre(codes, A, centre)
         found["sparse"] *= like(unit, codes)
         self.codes_, self.dictionary_, self.sparse_ = codes, like(A, codes), found["sparse"]
-        found.update(codes=codes, dictionary=self.dictionary_, coef=coef.T, intercept=intercept)
-        self._check_solution(sample)
-        return coef, intercept
+        found.update(codes=codes, dictionary=self.dictionary_, coef=T.T / unit)
+        found["intercept"] = b - found["coef"] @ centre
+        self._check_solution(training.sample)
+        return T, b
 
-    def _problem(
-        self, X: Array, Y: np.ndarray, W: np.ndarray, weights: np.ndarray | None, sample: Sample
-    ) -> LRSRegressionProblem:
-        """Fill in the automatic weights from the weakest component that the sample shows."""
-        found = survey_rows(sample, self._thresholder())
-        start, most = found.start(X, found.rank), min(X.shape)
+    def _problem(self, training: Training) -> LRSRegressionProblem:
+        """Fill in the automatic weights, from the weakest component of the start."""
+        X, Y, W, weights, start = training[:5]
         room = np.inf if self.n_atoms == "auto" else int(self.n_atoms)
-        given = self.noise_penalty != "auto" and room > most
-        full = given and atoms_are_cheaper(X, start, float(self.noise_penalty), weights)
-        if full:
+        given = self.noise_penalty != "auto" and room > min(X.shape)
+        if given and atoms_are_cheaper(X, start, float(self.noise_penalty), weights):
             start = full_rank_start(X, start, self._thresholder(), weights)
-        needed = len(start.components) + 1
-        spare = needed < room < np.inf or (self.solver or Solver()).method == "ladmap"
-        automatic = automatic_weights(start, Y, W, weights, spare) | {"n_atoms": needed}
+        spare = self.n_atoms != "auto" or (self.solver or Solver()).method == "ladmap"
+        automatic = automatic_weights(start, Y, W, weights, spare)
+        automatic["n_atoms"] = len(start.components) + 1
         if self.loss != "squared":
             automatic["target_weight"] = 0.0
-        if needed < room < np.inf and not full:
-            start = found.start(X, int(room) - 1)
         values = self._settle_weights(automatic, W)
         return LRSRegressionProblem(X, Y, **values, sample_weight=weights, start=start)
 
@@ -184,7 +108,7 @@ class LRSModel(CleaningModel):
         return fitted + influence(problem.Y - fitted, found.limit, self.loss)
 
     def _check_solution(self, sample: Sample) -> None:
-        """Automatic weights keep the survey's rank, so only a given λ1 can be trivial."""
+        """Automatic weights keep the start's rank, so only a given λ1 can be trivial."""
         if self.noise_penalty == "auto":
             return
         errors = np.linalg.norm(take_rows(self.sparse_, sample.indices))

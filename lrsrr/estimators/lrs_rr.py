@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from .cleaning_model import CleaningRegressor
 from .lrs_model import LRSModel
+from .supervised import SupervisedRegressor
 
 
-class LRSRegressor(CleaningRegressor, LRSModel):
+class LRSRegressor(SupervisedRegressor, LRSModel):
     """Linear regression from rows that hold gross errors or missing cells.
 
-    `fit` solves `lrsrr.problems.LRSRegressionProblem`, learns from its low-rank part how to clean
-    any row, and refits a ridge on the cleaned rows. `predict` cleans each row, then regresses.
+    `fit` learns to clean rows as `CellCleaner` does, solves `lrsrr.problems.LRSRegressionProblem`
+    from there, and refits a ridge on the cleaned rows. `predict` cleans each row, then regresses.
 
     If all four weights are "auto", the columns are standardised first, and the chosen weights
     refer to the standardised data. If any is a number, X is taken exactly as given.
@@ -33,9 +33,8 @@ class LRSRegressor(CleaningRegressor, LRSModel):
         The loss on the responses. Use the last two if some responses are wrong.
     refit : bool
         Whether to refit on the cleaned rows, or to keep the T of the paper's objective.
-    image_shape : tuple, optional
-        (height, width) or (height, width, channels) if rows are images. Occluded regions are then
-        found too.
+    threshold, image_shape
+        As in `CellCleaner`.
     solver : Solver, optional
     random_state : int or RandomState, optional
 
@@ -52,8 +51,13 @@ class LRSRegressor(CleaningRegressor, LRSModel):
     refit_ridge_ : ndarray of shape (n_targets,)
         The strength of the refit, if there was one.
     cleaner_ : lrsrr.cleaning.Cleaner
+    error_rate_ : float
+        The estimated share of wrong cells in the training rows.
+    cleaning_result_ : Result
+        How the learning of `cleaner_` went.
     n_iter_ : int
     result_ : Result
+        How the solving of eq. 4 went.
 
     Examples
     --------

@@ -4,21 +4,16 @@ import math
 from typing import Any
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
-from ..arrays import Array, like, namespace, precision, to_host
-from ..cleaning.cleaner import CUTOFF, Cleaner
+from ..arrays import Array, to_host
+from ..cleaning.low_rank import cleaner_of_low_rank
 from ..problems.rpca import RobustPCAProblem
-from ..robust import NORMAL_MAD
-from ..rows.sampling import take_rows
 from ..solver import Solver
-from ..threads import borrowed_cores
 from .base import AUTO, POSITIVE, Estimator
+from .cleaning_model import CleaningModel
 
-_SAMPLE_CELLS = 2**16
 
-
-class RobustPCA(OneToOneFeatureMixin, TransformerMixin, Estimator):
+class RobustPCA(CleaningModel):
     """Split X into a part of low rank and sparse gross errors, by principal component pursuit.
 
     It minimises ``‖L‖_* + noise_penalty * ‖X − L‖₁`` over the cells that are not NaN. The rank
@@ -42,7 +37,7 @@ class RobustPCA(OneToOneFeatureMixin, TransformerMixin, Estimator):
     singular_values_ : array of shape (rank,)
     noise_penalty_ : float
     cleaner_ : lrsrr.cleaning.Cleaner
-        The model of clean rows that `transform` uses.
+        The model of clean rows that `transform` and the other readings use.
     n_iter_ : int
     result_ : Result
 
@@ -59,7 +54,7 @@ class RobustPCA(OneToOneFeatureMixin, TransformerMixin, Estimator):
     array([1.5, 1.5, 1.5])
     """
 
-    _accepts_nan = _accepts_device = _accepts_dask = True
+    _accepts_device = _accepts_dask = True
     _parameter_constraints = Estimator._parameter_constraints | {"noise_penalty": [AUTO, POSITIVE]}
 
     def __init__(
@@ -82,7 +77,7 @@ class RobustPCA(OneToOneFeatureMixin, TransformerMixin, Estimator):
         found = result.variables
         self.low_rank_, self.sparse_ = found["low_rank"], found["sparse"]
         self.components_, self.singular_values_ = found["components"], found["singular_values"]
-        self.cleaner_ = self._learn_cleaner(X)
+        self.cleaner_ = cleaner_of_low_rank(X, self.low_rank_, self.components_)
 
         values = to_host(self.singular_values_)
         removed = (result.objective - values.sum(dtype=float)) / self.noise_penalty_  # ‖X − L‖₁
@@ -99,26 +94,5 @@ class RobustPCA(OneToOneFeatureMixin, TransformerMixin, Estimator):
         Each row is coded alone on `components_`, so a noisy training row comes out near its row of
         `low_rank_` rather than equal to it. A row with nothing observed becomes their mean.
         """
-        X = self._check_X(X, reset=False, convert=False)
+        X = self._check_rows(X)
         return self.cleaner_.project(X)
-
-    @borrowed_cores()  # Too little work to wake BLAS threads, which would spin long after it.
-    def _learn_cleaner(self, X: Array) -> Cleaner:
-        """Model the rows of `low_rank_` as Gaussian, with one noise level for every cell."""
-        (n, d), xp = X.shape, namespace(X)
-        basis = to_host(self.components_).astype(float)
-        centre = to_host(xp.sum(self.low_rank_, axis=0, dtype=xp.float64)) / n
-        codes = self.low_rank_ @ self.components_.T - like(basis @ centre, self.components_)
-        variances, axes = np.linalg.eigh(to_host(codes.T @ codes).astype(float) / n)
-        variances = np.maximum(variances[::-1], 0)
-
-        rows = np.arange(0, n, -(-n * d // _SAMPLE_CELLS))
-        errors = np.abs(take_rows(self.sparse_, rows))[~np.isnan(take_rows(X, rows))]
-        # L can pass through as many cells as it has degrees of freedom. The rest show the noise.
-        fitted = min(len(basis) * (n + d - len(basis)) / (n * d), 0.5)
-        noise = np.quantile(errors, (1 + fitted) / 2) / NORMAL_MAD if errors.size else 0.0
-        rounding = 2 * np.finfo(precision(X)).eps * np.abs(centre).max()
-        unit = max(noise, 2e-5 * np.sqrt(variances.sum() / d) + rounding) or 1.0
-        seen = variances > 0.05 * unit**2
-        basis, ones = axes[:, ::-1][:, seen].T @ basis, np.ones(d)
-        return Cleaner(centre, unit * ones, basis, variances[seen] / unit**2, CUTOFF * ones)

@@ -3,7 +3,7 @@
 from .fusing import Cell, Column, Out, Row, fused
 
 
-@fused(n_sums=2, by_row=True)
+@fused(n_sums=2, by="row")
 def secular_sums(x: Cell, scale: Column, pole: Column, length: Row) -> tuple:
     """Sum (scale x / (length + pole))², and minus half its derivative in `length`."""
     inverse = 1 / (length + pole)

@@ -1,8 +1,9 @@
 """Turn a scalar formula into one pass over matrices, on any array library.
 
 A formula's annotations say how each argument is read: `Out` and `Cell` are n × d matrices, `Row`
-has one value for each row, `Column` one for each column, and `float` is a number. The formula
-returns a tuple: a new value for each `Out` argument, then terms to add up over the cells.
+has one value for each row, `Column` one for each column, and `float` is a number. A `NamedTuple`
+class stands for a matrix with a row for each field, and the formula gets one column of it. The
+formula returns a tuple: a new value for each `Out` argument, then terms to add up over the cells.
 """
 
 import inspect
@@ -10,7 +11,7 @@ import os
 from collections.abc import Callable
 from functools import cached_property, partial, update_wrapper
 from types import FunctionType
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 from array_api_compat import is_torch_array
@@ -24,6 +25,7 @@ Out: TypeAlias = Annotated[Any, "out"]
 Cell: TypeAlias = Annotated[Any, "cell"]
 Row: TypeAlias = Annotated[Any, "row"]
 Column: TypeAlias = Annotated[Any, "column"]
+Axis: TypeAlias = Literal["row", "column"] | None
 
 _SUBSCRIPTS = {Out: "[i, j]", Cell: "[i, j]", Row: "[i]", Column: "[j]", float: ""}
 _CELLS_PER_THREAD = 2**20  # Below this, starting a thread costs more than it saves.
@@ -45,12 +47,12 @@ def loop({names}, _zero, _sums):
 class Kernel:
     """A formula applied to every cell. Calling it overwrites the `Out` arguments.
 
-    It returns the sums as an array of shape (n_sums,), or (n, n_sums) if `by_row`.
+    The sums that it returns have shape (n_sums,), or (n, n_sums) by row, or (n_sums, d) by column.
     """
 
-    def __init__(self, formula: Callable[..., tuple], n_sums: int, by_row: bool) -> None:
+    def __init__(self, formula: Callable[..., tuple], n_sums: int, by: Axis) -> None:
         update_wrapper(self, formula)
-        self.formula, self.n_sums, self.by_row = formula, n_sums, by_row
+        self.formula, self.n_sums, self.by = formula, n_sums, by
         parameters = inspect.signature(formula).parameters
         self.kinds = {name: parameter.annotation for name, parameter in parameters.items()}
 
@@ -71,26 +73,37 @@ class Kernel:
         parts = thread_map(
             lambda rows: self._numba_pass(self._cut(values, rows)), even_slices(len(first), count)
         )
-        return np.concatenate(parts) if self.by_row else sum(parts)
+        return np.concatenate(parts) if self.by == "row" else sum(parts)
 
     def _cut(self, values: list, rows: slice) -> list:
         pairs = zip(self.kinds.values(), values, strict=True)
-        return [value if kind in (Column, float) else value[rows] for kind, value in pairs]
+        return [value[rows] if kind in (Out, Cell, Row) else value for kind, value in pairs]
 
     def _numba_pass(self, values: list) -> np.ndarray:
-        first = values[0]
-        sums = np.zeros((len(first) if self.by_row else 1, self.n_sums))
-        self._loop(*values, first.dtype.type(0), sums)
-        return sums.astype(first.dtype, copy=False) if self.by_row else sums[0]
+        (n, d), dtype = values[0].shape, values[0].dtype
+        shapes = {None: (1, self.n_sums), "row": (n, self.n_sums), "column": (self.n_sums, d)}
+        sums = np.zeros(shapes[self.by], dtype if self.by else float)
+        self._loop(*values, dtype.type(0), sums)
+        return sums if self.by else sums[0]
+
+    def terms(self, *values: Array) -> tuple:
+        """Apply the formula to whole arrays, unfused."""
+
+        def read(kind: Any, value: Array) -> Any:
+            if kind not in _SUBSCRIPTS:
+                return kind(*(value[field, :] for field in range(len(kind._fields))))
+            return value[:, None] if kind is Row else value
+
+        return self.formula(*map(read, self.kinds.values(), values))
 
     def _array_pass(self, *values: Array) -> Array:
-        xp, pairs = namespace(values[0]), list(zip(self.kinds.values(), values, strict=True))
-        results = self.formula(*[value[:, None] if kind is Row else value for kind, value in pairs])
+        xp, pairs = namespace(values[0]), zip(self.kinds.values(), values, strict=True)
+        results, axis = self.terms(*values), {None: None, "row": 1, "column": 0}[self.by]
         outputs = [value for kind, value in pairs if kind is Out]
-        sums = [xp.sum(term, axis=1 if self.by_row else None) for term in results[len(outputs) :]]
+        sums = [xp.sum(term, axis=axis) for term in results[len(outputs) :]]
         for output, result in zip(outputs, results, strict=False):
             output[...] = result
-        return xp.stack(sums, axis=-1) if sums else ()
+        return xp.stack(sums, axis=axis or 0) if sums else ()
 
     @cached_property
     def _torch_pass(self) -> Callable[..., Array]:
@@ -102,31 +115,43 @@ class Kernel:
 
     @cached_property
     def _loop(self) -> Callable[..., None]:
-        cells = {name: name + _SUBSCRIPTS[kind] for name, kind in self.kinds.items()}
+        cells = {name: _cell(name, kind) for name, kind in self.kinds.items()}
         outputs = [cells[name] for name, kind in self.kinds.items() if kind is Out]
         sums = range(self.n_sums)
+        by_column, in_row = (sums, ()) if self.by == "column" else ((), sums)
         source = _LOOP.format(
             names=", ".join(cells),
             first=next(iter(cells)),
             cells=", ".join(cells.values()),
             targets=", ".join(outputs + [f"term{k}" for k in sums]),
-            reset="; ".join(f"sum{k} = _zero" for k in sums),
-            accumulate="; ".join(f"sum{k} += term{k}" for k in sums),
-            store="; ".join(f"_sums[i * _step, {k}] += sum{k}" for k in sums),
+            reset="; ".join(f"sum{k} = _zero" for k in in_row),
+            accumulate="; ".join(
+                [f"sum{k} += term{k}" for k in in_row]
+                + [f"_sums[{k}, j] += term{k}" for k in by_column]
+            ),
+            store="; ".join(f"_sums[i * _step, {k}] += sum{k}" for k in in_row),
         )
         scope: dict[str, Any] = {
             "__name__": self.formula.__module__,
-            "formula": register_jitable(error_model="numpy")(self.formula),
-        }
+            "formula": register_jitable(error_model="numpy", forceinline=True)(self.formula),
+        } | {kind.__name__: kind for kind in self.kinds.values() if kind not in _SUBSCRIPTS}
         # Filed under the formula's name and file, so that editing the formula renews the cache.
         exec(compile(source, self.formula.__code__.co_filename, "exec"), scope)
         scope["loop"].__qualname__ = self.formula.__qualname__
         return compiled(scope["loop"])
 
 
-def fused(n_sums: int = 0, by_row: bool = False) -> Callable[[Callable[..., tuple]], Kernel]:
+def _cell(name: str, kind: Any) -> str:
+    """Return the expression that reads an argument at cell (i, j)."""
+    if kind in _SUBSCRIPTS:
+        return name + _SUBSCRIPTS[kind]
+    return f"{kind.__name__}({', '.join(f'{name}[{k}, j]' for k in range(len(kind._fields)))})"
+
+
+def fused(n_sums: int = 0, by: Axis = None) -> Callable[[Callable[..., tuple]], Kernel]:
     """Decorate a formula whose first argument is a matrix and whose last `n_sums` results add up.
 
-    Pass constants as `float` arguments: a literal would widen float32 work to float64.
+    Pass constants as `float` arguments, or through `typed`: a literal would widen float32 work
+    to float64.
     """
-    return lambda formula: Kernel(formula, n_sums, by_row)
+    return lambda formula: Kernel(formula, n_sums, by)

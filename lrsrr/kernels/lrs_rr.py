@@ -4,7 +4,7 @@ from .fusing import Cell, Column, Out, fused
 from .scalar import clip, maximum, minimum
 
 
-@fused(n_sums=1, by_row=True)
+@fused(n_sums=1, by="row")
 def data_pull(U: Out, L: Out, X: Cell, threshold: float, rescale: float) -> tuple:
     """Take the E step and the multiplier step of X = L + E together, without storing E.
 

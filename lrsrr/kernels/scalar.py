@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba.extending import overload, register_jitable
 
 from ..arrays import namespace
@@ -19,6 +20,32 @@ def _where(condition: Any, chosen: Any, otherwise: Any) -> Callable[..., Any]:
         return chosen if condition else otherwise
 
     return select
+
+
+def typed(number: float, like: Any) -> Any:
+    """Return a constant that does not widen the precision of `like`."""
+    return float(number)
+
+
+@overload(typed)
+def _typed(number: Any, like: Any) -> Callable[..., Any]:
+    def cast(number: Any, like: Any) -> Any:
+        return type(like)(number)
+
+    return cast
+
+
+def sqrt(x: Any) -> Any:
+    """Return the square root."""
+    return namespace(x).sqrt(x)
+
+
+@overload(sqrt)
+def _sqrt(x: Any) -> Callable[..., Any]:
+    def root(x: Any) -> Any:
+        return np.sqrt(x)
+
+    return root
 
 
 @register_jitable

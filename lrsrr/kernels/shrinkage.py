@@ -25,7 +25,7 @@ def ascend(multiplier: Out, left: Cell, right: Cell, penalty: float) -> tuple:
     return multiplier + penalty * residual, residual * residual
 
 
-@fused(n_sums=1, by_row=True)
+@fused(n_sums=1, by="row")
 def absolute_residual(X: Cell, L: Cell, zero: float) -> tuple:
     """Sum |X − L| over each row's cells that are not missing."""
     return (where(X == X, abs(X - L), zero),)

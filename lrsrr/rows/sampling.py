@@ -23,24 +23,29 @@ class Sample(NamedTuple):
     centre: np.ndarray
     spread: np.ndarray
 
-    def mostly_one_value(self) -> np.ndarray:
-        """Mark the columns, such as indicators and counts, that seldom leave their centre."""
-        some = self.X[:: -(-len(self.X) // 500)]
-        return 2 * np.sum(some == self.centre, axis=0) > np.sum(some == some, axis=0)
-
-    def rescaled(self, centre: np.ndarray, unit: np.ndarray) -> "Sample":
-        """Return the same sample of (X − centre) / unit."""
-        X, middle = self.X - centre, (self.centre - centre) / unit
-        X /= unit
-        return self._replace(X=X, centre=middle, spread=self.spread / unit)
-
 
 def take_rows(X: Array, indices: np.ndarray) -> np.ndarray:
     """Fetch some rows of any array to the host, in float64."""
     if isinstance(X, np.ndarray) or is_dask_array(X):
         return np.asarray(X[indices], dtype=np.float64)
+    return to_host(_take(X, indices)).astype(np.float64)
+
+
+def rows_in_place(X: Array, sample: Sample, places: np.ndarray) -> Array:
+    """Return some of the sample's rows in the precision of X and, on a device, its library."""
+    if isinstance(X, np.ndarray) or is_dask_array(X):
+        return sample.X[places].astype(precision(X), copy=False)
+    return _take(X, sample.indices[places])
+
+
+def _take(X: Array, indices: np.ndarray) -> Array:
     xp = namespace(X)
-    return to_host(xp.take(X, xp.asarray(indices, device=device(X)), axis=0)).astype(np.float64)
+    return xp.take(X, xp.asarray(indices, device=device(X)), axis=0)
+
+
+def sample_size(n: int, d: int) -> int:
+    """Return how many of n rows a sample holds."""
+    return n if n <= d else min(n, max(_SAMPLE_ROWS, _SAMPLE_CELLS // d))
 
 
 def sample_rows(X: Array, Y: np.ndarray | None = None, weights: np.ndarray | None = None) -> Sample:
@@ -52,8 +57,8 @@ def sample_rows(X: Array, Y: np.ndarray | None = None, weights: np.ndarray | Non
     weights = np.ones(X.shape[0]) if weights is None else weights
     Y = np.empty((X.shape[0], 0)) if Y is None else Y
     indices = np.flatnonzero(weights)
-    size = max(_SAMPLE_ROWS, _SAMPLE_CELLS // X.shape[1])
-    complete = len(indices) <= size or len(indices) <= X.shape[1]
+    size = sample_size(len(indices), X.shape[1])
+    complete = size == len(indices)
     if not complete:
         indices = np.sort(np.random.default_rng(0).choice(indices, size, replace=False))
     rows, weights = take_rows(X, indices), weights[indices]

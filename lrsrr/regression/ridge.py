@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array
-from .kernels import clip, maximum
-from .robust import NORMAL_MAD, quantile
+from ..arrays import Array
+from ..kernels import clip, maximum
+from ..robust import NORMAL_MAD, quantile
 
 _STRENGTHS = np.logspace(-12, 2, 57)  # relative to the largest squared singular value
 _STEPS_PER_CHOICE = 10
-_NEGLIGIBLE, _DECISIVE = 1.0, 40.0  # differences in score; 4 is about one unit of log-likelihood
+_NEGLIGIBLE = 0.02  # in score, for each row: about 1% of the error
+_DECISIVE = 40.0  # in score, where 4 is about one unit of log-likelihood
 
 # Each loss is reached in stages of (shape, limit in robust deviations, steps). The first stage is
 # nearly l1, and the last is 95% efficient. Between them Tukey's sheds clusters of wrong responses.
@@ -102,11 +103,14 @@ class RidgePath:
         complexity = -np.log1p(-smoothing).sum(axis=0) / max(len(centred) - 1, 1)
         scores = (np.log(errors + 1e-300) + np.log(variances + 1e-300) + complexity) * len(centred)
         # Too weak a ridge costs more than too strong a one, and targets usually want the same.
-        own, shared = (_last_near_minimum(s) for s in (scores, scores.mean(axis=0, keepdims=True)))
+        slack = max(1.0, _NEGLIGIBLE * len(centred))
+        own, shared = (
+            _last_near_minimum(s, slack) for s in (scores, scores.mean(axis=0, keepdims=True))
+        )
         gain = scores[:, shared[0]] - scores.min(axis=1)
         return np.where((gain > _DECISIVE) & (not tie), own, shared)
 
 
-def _last_near_minimum(scores: np.ndarray) -> np.ndarray:
-    near = scores <= scores.min(axis=1, keepdims=True) + _NEGLIGIBLE
+def _last_near_minimum(scores: np.ndarray, slack: float) -> np.ndarray:
+    near = scores <= scores.min(axis=1, keepdims=True) + slack
     return scores.shape[1] - 1 - np.argmax(near[:, ::-1], axis=1)

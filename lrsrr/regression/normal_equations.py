@@ -4,9 +4,10 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from ..arrays import Array, namespace
-from ..cleaning import Cleaner
-from ..ridge import RidgeFit, influence
+from ..cleaning.cleaner import Cleaner, read_block
+from ..cleaning.readings import repaired
 from ..rows import Block, split_rows
+from .ridge import RidgeFit, influence
 
 _ROBUST_PASSES = 10
 
@@ -43,7 +44,7 @@ def extend_to_all_rows(
 
 def _moments(block: Block, cleaner: Cleaner, centre: Array, unit: Array, keep: bool) -> tuple:
     xp = namespace(block.X)
-    rows = (cleaner.mended(cleaner.code(block.X)) - centre) / unit
+    rows = (read_block(block, cleaner, repaired) - centre) / unit
     block.rows = rows if keep else None
     # Squaring in float32 would lose the small components, which may carry the signal.
     rows, Y, w = (xp.astype(array, xp.float64) for array in (rows, block.Y, block.w))

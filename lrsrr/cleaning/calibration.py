@@ -1,0 +1,40 @@
+"""Setting the distance at which a row counts as strange."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array, namespace
+from ..robust import NORMAL_MAD, centre_and_spread
+from ..rows import Block
+from . import readings
+from .cleaner import Cleaner, posterior_of
+
+_ORDINARY = 0.995  # the share of ordinary rows within each of the two limits
+
+
+def held_out_reading(block: Block, model: Cleaner) -> Array:
+    """Return the repaired rows, with each row's scale as a last column."""
+    X, posterior = posterior_of(block, model)
+    parts = [readings.repaired(model, X, posterior), posterior.row_scale[:, None]]
+    return namespace(X).concat(parts, axis=1)
+
+
+def calibrated(model: Cleaner, cleaned: np.ndarray, row_scale: np.ndarray) -> Cleaner:
+    """Return the model with the bulk of these rows' codes, and the limit of their distances."""
+    codes = model.standardise(cleaned) @ model.basis.T * (model.variances / (1 + model.variances))
+    centre, spread = centre_and_spread(codes)
+    # A weak component may be one row's own, which would put that row absurdly far out.
+    strong = np.arange(len(spread)) < max(model.strong_components(len(cleaned)), 1)
+    spread = np.where(strong, np.maximum(spread, 1.0), np.inf)
+    model = replace(model, code_centre=centre, code_spread=spread)
+    distances = np.maximum(readings.distances(model, codes, row_scale), 1e-3)
+    limits = [_limit(np.log(column), model.settings.fence) for column in distances.T]
+    return replace(model, distance_limits=np.maximum(np.exp(limits), 1.0))
+
+
+def _limit(values: np.ndarray, fence: float) -> float:
+    """Return a high quantile of the values that are not `fence` deviations above the median."""
+    lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75])
+    ordinary = values[values <= median + fence * (upper - lower) / (2 * NORMAL_MAD)]
+    return float(np.quantile(ordinary, _ORDINARY, method="weibull"))

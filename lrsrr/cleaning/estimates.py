@@ -1,0 +1,109 @@
+"""From sums over rows to a better model: the M step."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..backends import Thresholder
+from .cleaner import Cleaner
+from .sums import CellSums, Moments
+
+_OVERSHOOT = 1.5  # EM creeps, so each factor is raised to this power.
+_MOST_RATE = 0.5  # Beyond it, the wrong cells would be the rule.
+
+
+def with_errors(model: Cleaner, sums: CellSums) -> Cleaner:
+    """Estimate how often cells are wrong, and in which ways."""
+    count, settings = max(sums.observed.sum(), 1.0), model.settings
+    rates = _overshoot(sums.wrong.sum(axis=1) / count, model.error_rate * model.error_shares)
+    rate = float(np.clip(rates.sum(), settings.least_rate, _MOST_RATE))
+    # A kind of error whose share reached zero could never come back.
+    rates = np.maximum(rates, rate * np.array([1e-3, 1e-3, 1e-3, settings.least_wild_share]))
+    occluded = float(sums.occluded / count)
+    return replace(
+        model, error_rate=rate, error_shares=rates / rates.sum(), occluded_share=occluded
+    )
+
+
+def susceptibility(model: Cleaner, sums: CellSums) -> np.ndarray:
+    """Return each column's error rate over the model's, counting only errors with evidence.
+
+    In a column that nothing predicts, an error cannot be told from a long tail. Such a column has
+    no vote on the rate, and expects no errors if the voters have none.
+    """
+    least = model.settings.least_rate
+    left = model.inflation() * (sums.squared_noise + 1e-9) / (sums.squares + 1e-9)
+    by_chance = 2 / np.sqrt(sums.right + 1)
+    explained = np.maximum(1 - left - by_chance, 0)
+    rate = (explained @ sums.wrong.sum(axis=0) - 1) / (explained @ sums.observed + 1)
+    return np.minimum((max(rate - least, 0) + least * explained) / model.error_rate, 1.0)
+
+
+def with_noise(model: Cleaner, sums: CellSums) -> Cleaner:
+    """Estimate each column's noise, its profile, and the weight of its tails."""
+    right = max(sums.right.sum(), 1e-9)
+    odds = (sums.in_tails.sum() + 1e-9) / max(right - sums.in_tails.sum(), 1e-9)
+    odds = _overshoot(odds, model.tail_share / (1 - model.tail_share))
+    least = model.settings.least_tail_share
+    tail_share = float(np.clip(odds / (1 + odds), least, 1 - least))
+
+    spread, seen = model.columns.spread, sums.right > 1e-6
+    variance = np.where(seen, sums.squared_noise * model.unit**2 / (sums.right + 1e-9), spread**2)
+    # A column that is mostly flagged has lost its way, and must be learned afresh.
+    lost = sums.right < sums.observed * (1 - model.error_rate) / 3
+    variance = np.where(lost, spread**2, variance)
+    # The median column counts for one more cell, so that no column claims to have no noise.
+    variance += np.median(variance / spread**2) * spread**2 / (sums.right + 1)
+    unit = np.sqrt(variance + model.columns.resolution**2)
+
+    # The rows' scales have a geometric mean of 1, so the profile takes over whatever they share.
+    profile = _profile(model, sums) * np.exp(sums.log_row_scale / right)
+    profile = np.maximum(profile * model.unit**2, model.columns.resolution**2) / unit**2
+    return replace(model, unit=unit, profile=np.where(lost, 1.0, profile), tail_share=tail_share)
+
+
+def _profile(model: Cleaner, sums: CellSums) -> np.ndarray:
+    """Scale each term by its mean score, and shrink each column's shape to the common one."""
+    counts, scores = sums.profile_counts + 1e-2, sums.profile_scores
+    factor = (scores.sum(axis=0) + 1e-2) / (sums.right + 1e-2)
+    own = np.log(model.profile * factor) + 2 * np.log((scores / factor + 1e-2) / counts)
+    level = np.average(own, axis=0, weights=counts)
+    shape = np.average(own - level, axis=1, weights=counts)[:, None]
+    belief = counts / (counts + model.settings.profile_prior)
+    profile = np.exp(belief * own + (1 - belief) * (level + shape))
+    return np.maximum(profile, model.settings.profile_floor * profile.mean(axis=0))
+
+
+def _overshoot(new: np.ndarray, old: np.ndarray | float) -> np.ndarray:
+    return new * np.clip(new / old, 0.5, 2) ** (_OVERSHOOT - 1)
+
+
+def with_subspace(
+    model: Cleaner,
+    moments: Moments,
+    probe: np.ndarray,
+    noise: float,
+    most: int,
+    svd: Thresholder,
+) -> tuple[Cleaner, np.ndarray]:
+    """Keep the components that stand above the `noise` variance. Return all the axes found, too.
+
+    With C the covariance and Q the probe, C ≈ Fᵀ F for F = (Q C Qᵀ)^-½ Q C (Nyström). Noise of
+    variance 1 in n rows adds 1 + d / n to a component's variance, and alone reaches
+    (1 + √(d / n))² (Marchenko and Pastur). Real spectra run on below that edge, so as many
+    components again are kept, shrunk by their small variances.
+    """
+    sketch = moments.sketch / moments.weight
+    core = sketch @ probe.T
+    scale = 1 / np.sqrt(np.maximum(np.diag(core), 1e-30))  # The components differ hugely in size.
+    squares, axes = np.linalg.eigh(core * scale * scale[:, None])
+    kept = squares > 1e-10 * max(squares[-1], 1e-10)
+    factor = ((axes[:, kept] / np.sqrt(squares[kept])).T * scale) @ sketch / model.unit
+    values, Vt = svd.leading(factor, len(factor))[1:] if len(factor) else (squares[:0], factor)
+
+    aspect = len(model.unit) / moments.weight
+    variances = values**2 - noise * (1 + aspect)
+    clear = int(np.sum(variances > 2 * noise * np.sqrt(aspect)))
+    rank = min(2 * clear, int(np.sum(variances > 1e-3 * noise)), most)
+    basis = np.ascontiguousarray(Vt[:rank])
+    return replace(model, centre=moments.mean, basis=basis, variances=variances[:rank]), Vt

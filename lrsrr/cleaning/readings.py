@@ -1,0 +1,91 @@
+"""What the posterior of a block of rows X says, in the terms that users ask in."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..arrays import Array, like, namespace
+from ..kernels import maximum, minimum
+from .coding import Posterior
+
+if TYPE_CHECKING:
+    from .cleaner import Cleaner
+
+# A deviation is the median absolute residual over 0.6745. This is its square over v, for the
+# light and the heavy tails of `kernels.cleaning`.
+_LIGHT, _HEAVY = 0.84, 5.14
+
+
+def wrong(model: "Cleaner", posterior: Posterior) -> Array:
+    """Return the probability that each cell is wrong or missing, under its column's own prior."""
+    xp, trust = namespace(posterior.trust), posterior.trust
+    doubt = (1 - trust) * like(model.susceptibility, trust)
+    return xp.where(posterior.observed, doubt / maximum(doubt + trust, 1e-36), 1.0)
+
+
+def flags(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
+    """Mark the observed cells that are more likely wrong than the threshold."""
+    return posterior.observed & (wrong(model, posterior) > model.threshold)
+
+
+def repaired(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
+    """Replace flagged and missing cells by their posterior means.
+
+    A value outside its column's range is moved to that range, unless it lies so many deviations
+    out that the row itself must be out there too.
+    """
+    xp, Y, doubt = namespace(X), posterior.Y, wrong(model, posterior)
+    value = posterior.prediction + (1 - doubt) * (Y - posterior.prediction)
+    low, high = (like(model.standardise(end), Y) for end in (model.columns.low, model.columns.high))
+    beyond = value - minimum(maximum(value, low), high)
+    variance = posterior.inflation * maximum(posterior.row_scale, 1.0)[:, None]
+    evidence = minimum(beyond * beyond / (model.settings.reach**2 * variance), 1e9)
+    value -= beyond / (1 + evidence * evidence)
+    value = xp.astype(value, X.dtype, copy=False) * like(model.unit, X) + like(model.centre, X)
+    return xp.where(posterior.observed & (doubt <= model.threshold), X, value)
+
+
+def response(
+    model: "Cleaner", X: Array, posterior: Posterior, coef: Array, intercept: Array
+) -> Array:
+    """Apply a linear map to the repaired rows."""
+    return repaired(model, X, posterior) @ (coef.T if coef.ndim == 2 else coef) + intercept
+
+
+def low_rank(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
+    """Return the rows without their errors or their noise."""
+    return posterior.codes @ like(model.basis, X) * like(model.unit, X) + like(model.centre, X)
+
+
+def residuals(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
+    """Return (cell − prediction) / deviation, and NaN for a missing cell."""
+    xp, factor = namespace(X), _LIGHT ** (1 - model.tail_share) * _HEAVY**model.tail_share
+    residual = (posterior.Y - posterior.prediction) / xp.sqrt(factor * posterior.variance)
+    return xp.where(posterior.observed, residual, xp.nan)
+
+
+def distances(model: "Cleaner", codes: Array, row_scale: Array) -> Array:
+    """Return two columns: each row's distance within the subspace, and its distance from it.
+
+    Each is a root mean square in robust deviations, so about 1 for an ordinary row.
+    """
+    xp, count = namespace(codes), np.sum(np.isfinite(model.code_spread * model.variances))
+    within = (codes - like(model.code_centre, codes)) / like(model.code_spread, codes)
+    return xp.sqrt(xp.stack([xp.vecdot(within, within) / max(int(count), 1), row_scale], axis=1))
+
+
+def scores(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
+    """Return the largest of three reasons to distrust a row, each 1 at its limit.
+
+    It is strange, at a distance that few ordinary rows reach. Or it is unknown: its repairs keep
+    half the variance of a row with nothing observed. Or it is overruled, in a third of the cells
+    that would usually be right, as happens to a sample of another kind.
+    """
+    xp, row_scale, trust = namespace(X), posterior.row_scale, posterior.trust
+    far = distances(model, posterior.codes, row_scale) / like(model.distance_limits, X)
+    strange = xp.max(far, axis=1)
+    left = posterior.inflation * row_scale[:, None] / like(model.marginal_variance(), X)
+    unknown = 2 * xp.mean((1 - trust) * minimum(left, 1.0), axis=1)
+    flagged = xp.mean(xp.astype(flags(model, X, posterior), X.dtype), axis=1)
+    overruled = flagged / (model.error_rate + (1 - model.error_rate) / 3)
+    return xp.maximum(xp.maximum(strange, unknown), overruled)

@@ -1,0 +1,64 @@
+"""Every constant of the model that is chosen rather than derived."""
+
+from typing import NamedTuple
+
+
+class Settings(NamedTuple):
+    """The constants of a `Cleaner`, which keeps its own copy.
+
+    `benchmarks/constants.py` halves and doubles each of them.
+    """
+
+    # Coding a row.
+    #: Steps for a model with no signal. Each tenfold of signal over noise adds one.
+    steps: int = 8
+    #: The factor on a column's variance when its cells are first judged, by that alone.
+    first_scale: float = 4.0
+    #: The factor on the row's scale in each of the first two thirds of the steps.
+    cooling: float = 0.5
+    #: The number of cells that the expected scale counts for, beside the row's own.
+    scale_prior: float = 8.0
+    #: The error rate at which a row is first judged, and at which learning begins.
+    first_rate: float = 0.08
+    #: A row's error rate over its share of wrong cells. Below 1, false alarms die out.
+    contagion: float = 0.5
+    #: The wrong cells that a row may have without raising its error rate.
+    chance: float = 2.0
+    #: The share of new cells that a model of clean rows expects to be wrong.
+    least_rate: float = 1e-4
+    #: The deviations by which a repair must leave its column's range to be believed.
+    reach: float = 10.0
+
+    # Occluded regions.
+    #: The deviation of the window that pools the evidence, over the image's side.
+    window: float = 0.03
+    #: The number of independent cells that a window counts for.
+    cohesion: float = 8.0
+    #: The share of a cell's whole variance that is unknown inside a hidden region.
+    doubt: float = 0.5
+    #: The step between neighbours in a smooth occluder, over the range of the pixels.
+    smoothness: float = 0.02
+    #: The log-likelihood that a unit length of a region's boundary costs.
+    boundary: float = 1.0
+    #: The gain in log-likelihood, for each cell, needed to find regions if training had none.
+    price: float = 0.3
+
+    # Learning.
+    #: The noise first assumed, in spreads. A rare true value must be seen to be predicted.
+    first_noise: float = 10.0
+    #: The most components to keep, unless over half of them are strong.
+    components: int = 160
+    #: A strong component's variance, over what noise adds to it.
+    strong: float = 10.0
+    #: The multiple of the usual noise variance beyond which a row loses weight.
+    wild_row: float = 9.0
+    #: The deviations of the log distance beyond which a training row is not ordinary.
+    fence: float = 5.0
+    #: The share of errors expected to be wild, even if none was.
+    least_wild_share: float = 0.1
+    #: The share of the noise expected to have heavy tails, even if none had.
+    least_tail_share: float = 1e-3
+    #: The number of cells that the other columns' profile counts for.
+    profile_prior: float = 10.0
+    #: The least variance in a column's profile, over its mean.
+    profile_floor: float = 0.01

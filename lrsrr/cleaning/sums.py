@@ -1,0 +1,88 @@
+"""The weighted sums over rows from which a model is learned: the E step."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, like, namespace
+from ..kernels import cleaning as kernels
+from ..kernels import maximum
+from ..rows import Block, Rows
+from .cleaner import Cleaner, posterior_of
+
+
+class CellSums(NamedTuple):
+    """Sums for each column, in units of the noise. Those of two sets of rows add up."""
+
+    observed: np.ndarray
+    right: np.ndarray  # the expected number of right cells
+    in_tails: np.ndarray
+    squared_noise: np.ndarray
+    squares: np.ndarray
+    profile_counts: np.ndarray  # (4, d)
+    profile_scores: np.ndarray  # (4, d)
+    wrong: np.ndarray  # (4, d): the expected number of wrong cells, by kind
+    log_row_scale: np.ndarray  # one number: the sum over right cells
+    hidden: np.ndarray  # one number: the expected number of wrong cells in occluded regions
+    occluded: np.ndarray  # one number: the observed cells of occluded images
+
+
+class Moments(NamedTuple):
+    """The weight and mean of some completed rows, and `probe` times their scatter matrix."""
+
+    weight: float
+    mean: np.ndarray
+    sketch: np.ndarray
+
+
+def pool(parts: Sequence[Moments], probe: np.ndarray) -> Moments:
+    """Return the moments of several sets of rows together."""
+    weights, means = np.array([part.weight for part in parts]), np.array([p.mean for p in parts])
+    mean = weights @ means / weights.sum()
+    between = (probe @ (means - mean).T * weights) @ (means - mean)
+    return Moments(weights.sum(), mean, sum(part.sketch for part in parts) + between)
+
+
+def sum_rows(
+    rows: Rows, model: Cleaner, probe: np.ndarray, gain: np.ndarray, single: bool
+) -> tuple[CellSums, Moments]:
+    """Code the rows, and add up what their posterior shows.
+
+    A row is completed as prediction + gain × trust × residual. With one over the column's share
+    of right cells as the gain, that is unbiased whatever the prediction, so a model cannot confirm
+    its own mistakes. `single` codes the rows in float32.
+    """
+    sums = rows.sum(_sum_block, model, probe * model.unit, gain, single)
+    (observed, noise, *others), (weight, total, products) = sums[:-3], sums[-3:]
+    cells = CellSums._make([observed, *noise[:4], noise[4:8], noise[8:], *others])
+    shift = total / weight * model.unit
+    sketch = products * model.unit - weight * np.outer(probe @ shift, shift)
+    return cells, Moments(float(weight), model.centre + shift, sketch)
+
+
+def _sum_block(block: Block, model: Cleaner, probe: Array, gain: Array, single: bool) -> tuple:
+    _, posterior = posterior_of(block, model, single)
+    Y, observed, at_bound, trust, prediction, variance, inflation, _, row_scale, occluded = (
+        posterior
+    )
+    xp = namespace(Y)
+    observed, weight = xp.astype(observed, Y.dtype), like(block.w, Y)
+    weight = weight / maximum(row_scale / model.settings.wild_row, 1.0)
+    noise, errors = like(model.noise(), Y), like(model.errors(), Y)
+    hidden = xp.zeros_like(Y) if occluded is None else occluded * (observed - trust)
+    completed = xp.empty_like(Y)
+    kernels.complete(completed, Y, prediction, trust, like(gain, Y), errors)
+    return (
+        weight @ observed,
+        kernels.noise_sums(
+            Y, prediction, variance, inflation, trust, at_bound, weight, noise, model.tail_share
+        ),
+        kernels.error_sums(Y, at_bound, observed - trust - hidden, weight, errors),
+        (weight * xp.log(row_scale)) @ xp.sum(trust, axis=1),
+        weight @ xp.sum(hidden, axis=1),
+        (weight * xp.max(hidden, axis=1)) @ xp.sum(observed, axis=1),
+        xp.sum(weight),
+        weight @ completed,
+        (like(probe, Y) @ completed.T * weight) @ completed,
+    )
