@@ -99,11 +99,15 @@ def motion(folder: Path) -> None:
         ["Seed", "Mean / median / standard deviation (%)", "Seconds for all 155"],
         ([seed, summary(found), seconds] for seed, (seconds, found) in enumerate(runs)),
     )
+    found = [(y, segment_motion(X, random_state=0)) for X, y in sequences]
+    right = np.mean([len(set(y)) == len(set(labels)) for y, labels in found])
+    spread_of_errors = summary([wrong(*pair) for pair in found])
+    print(f"Without n_motions: the count is right in {right:.0%}, error {spread_of_errors}.\n")
 
 
 def default(folder: Path) -> None:
     def rows() -> Iterator[list]:
-        for name in ("yaleb_48x42", "orl_32x32", "usps_16x16"):
+        for name in ("yaleb_48x42", "coil20_32x32", "orl_32x32", "usps_16x16"):
             data, row = load(folder, name), [name]
             X, truth, count = data["X"] / 255, data["labels"], len(set(data["labels"]))
             rival = SpectralClustering(count, affinity="nearest_neighbors")

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy.linalg import subspace_angles
 from sklearn.cluster import SpectralClustering
+from sklearn.datasets import load_digits
 
 import lrsrr
 from lrsrr import SubspaceClustering
@@ -65,6 +66,28 @@ def test_two_planes_are_not_cut_into_wedges():
         SubspaceClustering(random_state=0).fit(make_two_planes(random_state=0).clean).n_clusters_
         == 2
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_planes_that_cross_in_space_are_told_apart(seed):
+    rng = np.random.default_rng(seed)
+    bases = np.linalg.qr(rng.standard_normal((3, 3, 2))).Q
+    X = (rng.standard_normal((3, 100, 2)) @ bases.transpose(0, 2, 1)).reshape(300, 3)
+    assert accuracy(X, np.repeat(range(3), 100)) >= 0.99
+
+
+@pytest.mark.parametrize("n_clusters", [4, None])
+def test_junk_rows_have_no_say(rng, n_clusters):
+    data = make_subspaces(200, 50, n_subspaces=4, rank=3, noise=0.1, random_state=0)
+    X = np.vstack([data.X, 100 * rng.standard_normal((30, 50))])
+    model = SubspaceClustering(n_clusters, random_state=0).fit(X)
+    assert clustering_accuracy(data.labels, model.labels_[:200]) == 1
+    assert [len(basis) for basis in model.bases_] == [3] * 4
+    assert model.affinity_matrix_[200:].sum() == 0
+
+
+def test_handwritten_digits():
+    assert accuracy(*load_digits(return_X_y=True)) > 0.85
 
 
 def test_max_clusters_bounds_the_estimate():
@@ -154,6 +177,11 @@ def test_impossible_requests_are_refused(rng, parameters, message):
 def test_faces_under_changing_light(shared_data):
     data = shared_data("yaleb_48x42")
     assert accuracy(data["X"][:640], data["labels"][:640]) > 0.965
+
+
+def test_objects_on_a_turntable(shared_data):
+    data = shared_data("coil20_32x32")
+    assert accuracy(data["X"], data["labels"]) > 0.91
 
 
 @pytest.mark.filterwarnings("ignore:Graph is not fully connected")

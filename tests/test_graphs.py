@@ -5,11 +5,25 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.linalg import block_diag, subspace_angles
+from scipy.optimize import nnls
 
+from lrsrr.datasets import make_subspaces
 from lrsrr.graphs.affinity import angle_graphs, coefficient_graph, normalized
+from lrsrr.graphs.clustering import quick_labels
 from lrsrr.graphs.coordinates import principal_axes, subspace_basis, unit_rows
-from lrsrr.graphs.mixture import _cost
-from lrsrr.graphs.spectral import consensus, leading_eigenpairs, normalized_cut
+from lrsrr.graphs.judging import Leading
+from lrsrr.graphs.merging import merges
+from lrsrr.graphs.mixture import _cost, group_cost
+from lrsrr.graphs.neighbours import find_neighbours
+from lrsrr.graphs.outliers import unexplained_rows
+from lrsrr.graphs.spectral import (
+    conductance,
+    consensus,
+    leading_eigenpairs,
+    modularity,
+    normalized_cut,
+)
+from lrsrr.metrics import clustering_accuracy
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -86,3 +100,53 @@ def test_the_left_out_cost_equals_a_refit_without_the_row(seed, n, d, ridge):
     inside = _cost(rows[:1], True, (*principal_axes(rows), n), ridge, d)
     outside = _cost(rows[:1], False, (*principal_axes(rows[1:]), n - 1), ridge, d)
     assert_allclose([inside.item(), outside.item()], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(5, 9), (30, 4)])
+def test_a_group_costs_what_its_left_out_rows_do(rng, shape):
+    rows = unit_rows(rng.standard_normal(shape))
+    costs = _cost(rows, True, (*principal_axes(rows), len(rows)), 0.1, 3)
+    assert_allclose(group_cost(rows, 0.1, 3), costs.sum())
+
+
+def test_neighbours_and_their_codes_follow_their_definitions(rng):
+    rows = unit_rows(rng.standard_normal((60, 30)))
+    found = find_neighbours(rows)
+    cosines = np.abs(rows @ rows.T) - 2 * np.eye(60)
+    assert_array_equal(found.indices, np.argsort(-cosines, axis=1)[:, :20])
+    for row, others, weights in zip(rows, rows[found.indices], found.weights, strict=True):
+        offsets = others * np.sign(others @ row)[:, None] - row
+        squares = np.sum(offsets**2, axis=1)
+        # A heavy last equation makes the weights sum to one.
+        design = np.vstack([offsets.T, np.diag(squares * np.sqrt(0.1 / squares[0])), [1e3] * 20])
+        assert_allclose(weights, nnls(design, np.r_[np.zeros(50), 1e3])[0], atol=0.02)
+
+
+def test_conductance_and_modularity_of_two_joined_triangles():
+    graph = block_diag(*[1 - np.eye(3)] * 2)
+    graph[2, 3] = graph[3, 2] = 1
+    graph, labels = sparse.csr_array(graph), np.repeat([0, 1], 3)
+    assert_allclose([conductance(graph, labels), modularity(graph, labels)], [1 / 7, 5 / 14])
+
+
+def test_pieces_of_one_subspace_merge_first_even_without_links():
+    rows = unit_rows(make_subspaces(120, 30, n_subspaces=2, noise=0.1, random_state=0).X)
+    path = list(merges(Leading(rows, 0.003), np.arange(120) // 30, sparse.csr_array((120, 120)), 2))
+    assert [labels.max() for labels in path] == [3, 2, 1, 0]
+    assert_array_equal(path[2], np.arange(120) // 60)
+
+
+def test_junk_is_unexplained_but_a_noisier_cluster_is_not(rng):
+    data = make_subspaces(300, 50, noise=0.02, random_state=0)
+    X = unit_rows(data.X)
+    X[data.labels == 0] += 0.03 * rng.standard_normal((60, 50))
+    found = unexplained_rows(np.vstack([X, rng.standard_normal((20, 50))]), seed=0)
+    assert found[300:].all()
+    assert found[:300].mean() < 0.03
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_quick_labels_find_planted_subspaces(noise):
+    data = make_subspaces(600, 100, n_subspaces=10, noise=noise, random_state=0)
+    assert clustering_accuracy(data.labels, quick_labels(data.X, 10, seed=0)) > 0.98
+    assert not quick_labels(np.zeros((9, 4)), 3, seed=0).any()

@@ -40,6 +40,22 @@ def test_rigid_bodies_are_separated_in_any_units(seed, n_bodies):
     assert_array_equal(segment_motion(tracks / 640 - 7, n_bodies, random_state=0), labels)
 
 
+@pytest.mark.parametrize("n_bodies", [1, 2, 3])
+def test_the_number_of_motions_is_estimated(rng, n_bodies):
+    tracks, truth = film(rng, n_bodies)
+    labels = segment_motion(tracks, random_state=0)
+    assert labels.max() + 1 == n_bodies
+    assert clustering_accuracy(truth, labels) >= 0.97
+
+
+@pytest.mark.parametrize("step", [3, 300])
+def test_junk_tracks_do_not_pull_a_body_apart(rng, step):
+    tracks, truth = film(rng, 3)
+    junk = tracks[::12, :1] + rng.normal(0, step, tracks[::12].shape).cumsum(axis=1)
+    labels = segment_motion(np.concatenate([tracks, junk]), 3, random_state=0)
+    assert clustering_accuracy(truth, labels[: len(truth)]) >= 0.97
+
+
 def test_real_sequences(shared_data):
     data, accuracies = shared_data("hopkins155"), []
     for name in data["names"][data["in_155"]][::6]:

@@ -9,9 +9,9 @@ from sklearn.base import ClusterMixin, clone
 from sklearn.utils._param_validation import HasMethods
 
 from ..graphs.affinity import representation_graphs
-from ..graphs.coordinates import Axes, count_directions, subspace_basis, unit_rows
-from ..graphs.mixture import Mixture, fit_mixture, leading_axes, model_cost
-from ..graphs.search import Cut, Source, best_cut, likely_counts, shape_interaction_sources
+from ..graphs.clustering import cluster_rows
+from ..graphs.coordinates import subspace_basis
+from ..graphs.mixture import Mixture
 from ..memory import require_memory
 from ..solver.loop import generator
 from .base import COUNT, Estimator, TrivialSolutionWarning
@@ -23,7 +23,8 @@ class SubspaceClustering(ClusterMixin, Estimator):
     """Group samples by the linear subspace that they lie near.
 
     It cuts graphs made from a self-expressive representation, and keeps the cuts whose clusters
-    best predict their own left-out samples. Each sample then moves to the likeliest cluster.
+    best predict their own left-out samples. A row that no subspace explains joins the likeliest
+    cluster afterwards, and has no say in them.
     Only the direction of a row matters. For affine subspaces, append a constant column.
 
     Parameters
@@ -32,7 +33,7 @@ class SubspaceClustering(ClusterMixin, Estimator):
         Estimated if not given.
     representation : estimator, optional
         `LRR`, `SSC` or any estimator whose `fit` sets a square `representation_`. The default
-        tries LRR's closed form, the shape interaction matrix, at many ranks.
+        links nearest neighbours, under metrics from plain angles to LRR's closed form.
     max_clusters : int, default=50
         The most that an estimate of `n_clusters` can be.
     n_landmarks : int or None, default=3000
@@ -94,20 +95,19 @@ class SubspaceClustering(ClusterMixin, Estimator):
         rng = generator(self.random_state)
         self.landmarks_ = self._choose_landmarks(len(X), rng)
         landmarks = X[self.landmarks_]
-        rows = unit_rows(landmarks)
-        axes = leading_axes(rows, self.n_clusters or 1)
-        cut = self._cut(landmarks, rows, axes, seed=int(rng.integers(2**31)))
-        self.affinity_matrix_ = cut.source()[cut.kind]
+        model = self.representation
+        self.representation_model_ = None if model is None else clone(model).fit(landmarks, None)
+        graphs = [] if model is None else representation_graphs(self.representation_model_)
+        seed = int(rng.integers(2**31))
+        found = cluster_rows(landmarks, self.n_clusters, seed, self.max_clusters, graphs)
 
-        mixture, labels = fit_mixture(rows, axes, cut.labels)
-        if len(np.unique(labels)) < len(mixture.groups):  # moving would empty a cluster
-            labels = cut.labels
-        self._mixture = mixture._asdict()
-        self.labels_ = labels if len(rows) == len(X) else mixture.predict(X)
-        self.labels_[self.landmarks_] = labels
-        self.n_clusters_ = len(mixture.groups)
+        self.affinity_matrix_, self._mixture = found.graph, found.mixture._asdict()
+        self.labels_ = found.labels if len(landmarks) == len(X) else found.mixture.predict(X)
+        self.labels_[self.landmarks_] = found.labels
+        self.n_clusters_ = len(found.mixture.groups)
         self.bases_ = [
-            subspace_basis(landmarks[labels == label]) for label in range(self.n_clusters_)
+            subspace_basis(landmarks[found.explained & (found.labels == label)])
+            for label in range(self.n_clusters_)
         ]
         if self.n_clusters_ < (self.n_clusters or 1):
             message = f"Only {self.n_clusters_} of the clusters are distinct. Lower n_clusters."
@@ -128,23 +128,3 @@ class SubspaceClustering(ClusterMixin, Estimator):
             _BYTES_PER_PAIR * count**2, f"A graph on {count} samples", "Lower n_landmarks."
         )
         return np.sort(rng.permutation(n_samples)[:count])
-
-    def _cut(self, X: NDArray, rows: NDArray, axes: Axes, seed: int) -> Cut:
-        model = None if self.representation is None else clone(self.representation).fit(X, None)
-        self.representation_model_ = model
-        graphs = [] if model is None else representation_graphs(model)
-
-        def sources(n_clusters: int) -> list[Source]:
-            if graphs:
-                return [lambda: graphs]
-            return shape_interaction_sources(rows, axes, lowest_rank=n_clusters + 1)
-
-        def cut_into(n_clusters: int) -> Cut:
-            return best_cut(rows, axes, sources(n_clusters), n_clusters, seed)
-
-        most = min(self.n_clusters or self.max_clusters, count_directions(rows))
-        if self.n_clusters is not None or most == 1:
-            return cut_into(most)
-        cuts = map(cut_into, likely_counts(sources(1), len(X), most, seed))
-        scores = unit_rows(rows @ axes.vectors.T)
-        return min(cuts, key=lambda cut: model_cost(scores, cut.labels))

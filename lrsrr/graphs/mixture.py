@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg.lapack import dtrtri
 from sklearn.utils import gen_batches
 
 from .coordinates import Axes, principal_axes, unit_rows
@@ -24,10 +25,10 @@ OneOrMany: TypeAlias = NDArray | float
 
 # Halfway to whitening, so that strong directions shared by all groups do not decide alone.
 JUDGING_POWER = 0.5
-_NOISE_FLOOR = 0.003  # the judging ridge, for each row of an average group
+NOISE_FLOOR = 0.003  # the judging ridge, for each row of an average group
 # Real noise is correlated, so a residual is weaker evidence than its dimension suggests.
 _EVIDENCE = 0.87
-_SEPARATION = 0.08
+_MOST_STEPS, _STALLED = 30, 0.003
 _RIDGES = np.logspace(1.5, -6, 16)
 _BLOCK_CELLS = 2**20
 _TINY = 1e-14
@@ -79,23 +80,64 @@ def fit_mixture(X: NDArray, axes: Axes, labels: NDArray) -> tuple[Mixture, NDArr
     return max(map(calibrate, (1, JUDGING_POWER)), key=lambda fit: fit[0])[1:]
 
 
+def judging_scale(rows: NDArray, n_groups: int, floor: float = NOISE_FLOOR) -> tuple[float, float]:
+    """Return the ridge and the dimension with which partitions into that many are compared."""
+    ridge = floor * len(rows) / n_groups
+    return ridge, _EVIDENCE * _effective_dimension(rows, ridge).item()
+
+
+def group_cost(rows: NDArray, ridge: float, dimension: float) -> float:
+    """Return the total cost of one group's rows, each left out in turn."""
+    size, wide = len(rows), len(rows) < rows.shape[1]
+    gram = rows @ rows.T if wide else rows.T @ rows
+    factor = np.linalg.cholesky(gram / ridge + np.eye(len(gram)))
+    inverse = dtrtri(factor.T)[0]
+    if wide:
+        remaining = np.square(inverse).sum(axis=1)
+    else:
+        remaining = 1 - np.square(rows @ inverse).sum(axis=1) / ridge
+    remaining = remaining[rows.any(axis=1)].clip(_TINY, 1 - _TINY)  # 1 − xᵀC⁻¹x
+    fit = dimension * np.log(ridge * (1 - remaining) / remaining)
+    volume = 2 * np.log(np.diag(factor)).sum() + np.log(remaining)
+    return np.sum(fit + volume) - 2 * size * np.log(size)
+
+
 def partition_cost(rows: NDArray, labels: NDArray) -> float:
-    """Return the mean cost per dimension, less a reward for groups that exclude each other."""
-    sizes = np.bincount(labels)
-    if len(sizes) == 1:
-        return np.inf
-    ridge = _NOISE_FLOOR * sizes.mean()
-    dimension = _EVIDENCE * _effective_dimension(rows, ridge).item()
+    """Return the mean cost of a row in its own group, for each dimension."""
+    count = labels.max() + 1
+    ridge, dimension = judging_scale(rows, count)
+    total = sum(group_cost(rows[labels == label], ridge, dimension) for label in range(count))
+    return total / (len(rows) * dimension)
+
+
+def margins(rows: NDArray, labels: NDArray, floor: float = NOISE_FLOOR) -> NDArray:
+    """Return how much more each row would cost in the next best group, for each dimension."""
+    ridge, dimension = judging_scale(rows, labels.max() + 1, floor)
     costs = _costs(rows, labels, _groups(rows, labels), ridge, dimension)[:, :, 0] / dimension
     own = costs[labels, np.arange(len(rows))]
     costs[labels, np.arange(len(rows))] = np.inf
-    margins = np.bincount(labels, costs.min(axis=0) - own) / sizes
-    return own.mean() - _SEPARATION * margins.mean()
+    return costs.min(axis=0) - own
+
+
+def reassigned(rows: NDArray, labels: NDArray) -> NDArray:
+    """Run classification EM: fit the groups, move each row to its likeliest, and repeat.
+
+    The ridge is the likeliest at each step, so it falls as the groups become exact.
+    """
+    ridges, previous = _RIDGES[::2], np.inf
+    for _ in range(_MOST_STEPS):
+        costs = _costs(rows, labels, _groups(rows, labels), ridges, rows.shape[1])
+        own = costs[labels, np.arange(len(rows))].mean(axis=0) / rows.shape[1]
+        moved = costs[:, :, own.argmin()].argmin(axis=0)
+        if own.min() > previous - _STALLED or len(np.unique(moved)) < len(costs):
+            break
+        labels, previous = moved, own.min()
+    return labels
 
 
 def model_cost(rows: NDArray, labels: NDArray) -> float:
     """Return the plain cost at the best ridge, which is fair between numbers of groups."""
-    costs = _costs(rows, labels, _groups(rows, labels), _RIDGES[_RIDGES > 1e-3], rows.shape[1])
+    costs = _costs(rows, labels, _groups(rows, labels), _RIDGES, rows.shape[1])
     return costs[labels, np.arange(len(rows))].sum(axis=0).min()
 
 

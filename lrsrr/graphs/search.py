@@ -1,89 +1,93 @@
-"""The choice of a graph without labels: cut each candidate, and judge the subspaces found."""
+"""The choice of a partition without labels: cut many graphs, and let the best cuts vote."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from itertools import chain
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-from ..threads import borrowed_cores, thread_map
-from .affinity import Graph, angle_graphs
-from .coordinates import Axes, unit_rows
-from .mixture import JUDGING_POWER, partition_cost
-from .spectral import consensus, leading_eigenpairs, normalized_cut
+from .affinity import Graph
+from .coordinates import unit_rows
+from .judging import Judge, Leading, leading_rows
+from .merging import merges
+from .mixture import JUDGING_POWER, partition_cost, reassigned
+from .neighbours import Neighbours
+from .spectral import consensus, normalized_cut, renumbered
+from .views import find_views, spread
 
-#: Builds one graph of each kind. They may be dense, so only a few exist at a time.
-Source: TypeAlias = Callable[[], Sequence[Graph]]
-
-_RANK_STEP = 2 ** (1 / 3)
-_TEMPERATURE = 0.012  # costs this close are a tie, which a vote settles better than the lowest
-_WORTH_THREADS = 300  # samples; below that the interpreter's lock is held most of the time
+NEIGHBOURS = 10
+SLACK = 0.1  # of the mean degree; a group of weakly linked rows is then not worth a cluster
+_PIECE_NEIGHBOURS = 3
+_PIECES_PER_CLUSTER = 2.5
+_TEMPERATURE = 0.02  # scores this close are a tie, which a vote settles better than the lowest
 
 
 class Cut(NamedTuple):
-    """Labels, how badly they fit subspaces, and which of a source's graphs gave them."""
+    """Labels, and the graph that gave them."""
 
-    cost: float
     labels: NDArray
-    source: Source
-    kind: int
+    graph: Graph
 
 
-def shape_interaction_sources(X: NDArray, axes: Axes, lowest_rank: int) -> list[Source]:
-    """Return graphs from the plain angles, and from LRR's closed form Z = U Uᵀ at many ranks."""
-    scores = X @ axes.vectors.T
-    # Past half the number of samples, the rows of U are all nearly orthogonal.
-    highest = min(len(axes.values), len(X) // 2)
-    ranks = [min(lowest_rank, highest)]
-    while ranks[-1] < highest:
-        ranks.append(min(highest, max(ranks[-1] + 1, round(ranks[-1] * _RANK_STEP))))
-    U = scores / axes.values
-    return [partial(angle_graphs, rows) for rows in (scores, *(U[:, :rank] for rank in ranks))]
+def best_cut(
+    scores: NDArray, values: NDArray, n_clusters: int, seed: int, graphs: Sequence[Graph] = ()
+) -> Cut:
+    """Partition unit rows, given as their `scores` on principal axes with those singular `values`.
+
+    The candidates are cuts of `graphs` if there are any, and otherwise of the rows' own graphs.
+    The graph that is returned is the best candidate's.
+    """
+    on_threads = partial(spread, n_samples=len(scores))
+    views = find_views(scores, values, n_clusters)
+    rows = unit_rows(scores * values ** (JUDGING_POWER - 1))
+
+    def cut(graph: Graph, **slack: float) -> Cut:
+        return Cut(normalized_cut(graph, n_clusters, seed, **slack), graph)
+
+    if graphs:
+        cuts = on_threads(cut, graphs)
+    else:
+        near = [view.angle_graph(NEIGHBOURS) for view in views.values()]
+        cuts = on_threads(partial(cut, slack=SLACK), near)
+    rough = min(cuts, key=lambda cut: partition_cost(rows, cut.labels))
+    if not rough.labels.any():
+        return rough
+    leading = leading_rows(scores, values, rough.labels)
+    judge = Judge(rows, leading, [view.code_graph() for view in views.values()])
+    if not graphs:
+        cuts += on_threads(cut, [view.soft_graph() for view in views.values()])
+        # Merging is for curved clusters, whose nearest neighbours strong whitening would scatter.
+        mild = [view for rank, view in views.items() if rank <= 2 * n_clusters]
+        merge = partial(_merged_cuts, leading=leading, n_clusters=n_clusters, seed=seed)
+        cuts += [cut for pair in on_threads(merge, mild) for cut in pair]
+
+    # k-means can leave a cluster empty, and scores for different numbers are not comparable.
+    most = max(cut.labels.max() for cut in cuts)
+    cuts = [cut for cut in cuts if cut.labels.max() == most]
+    costs = np.array(on_threads(judge, [cut.labels for cut in cuts]))
+    best = cuts[costs.argmin()]
+    weights = np.exp((costs.min() - costs) / _TEMPERATURE)
+    close = np.flatnonzero(weights > np.exp(-4))
+    labels = best.labels
+    if len({cuts[i].labels.tobytes() for i in close}) > 1:
+        labels = consensus([cuts[i].labels for i in close], weights[close], most + 1)
+    # Where subspaces cross, neighbours mislead and only the likelihood can sort the rows.
+    labels = min(labels, renumbered(reassigned(leading.rows, labels)), key=judge)
+    return Cut(labels, best.graph)
 
 
-def best_cut(X: NDArray, axes: Axes, sources: list[Source], n_clusters: int, seed: int) -> Cut:
-    """Return the cut whose subspaces fit X best, with labels voted by all that come close."""
-    rows = unit_rows(X @ axes.projection(JUDGING_POWER))
-    known: dict[bytes, float] = {}  # many graphs agree
+def _merged_cuts(view: Neighbours, leading: Leading, n_clusters: int, seed: int) -> list[Cut]:
+    """Cut two very sparse graphs into pieces, and merge each set of pieces into clusters."""
+    n_pieces = min(int(_PIECES_PER_CLUSTER * n_clusters), len(leading.rows))
 
-    def judge(source: Source) -> list[Cut]:
-        cuts = []
-        for kind, graph in enumerate(source()):
-            labels = normalized_cut(graph, n_clusters, seed)
-            if (key := labels.tobytes()) not in known:
-                known[key] = partition_cost(rows, labels)
-            cuts.append(Cut(known[key], labels, source, kind))
-        return cuts
+    def merged(fine: sparse.csr_array, links: sparse.csr_array) -> Cut:
+        path = merges(leading, normalized_cut(fine, n_pieces, seed), links, n_clusters)
+        labels = next(labels for labels in path if labels.max() < n_clusters)
+        return Cut(renumbered(labels), fine)
 
-    if n_clusters == 1:
-        return Cut(0, np.zeros(len(X), dtype=int), sources[0], 0)
-    cuts = sorted(chain(*_map(judge, sources, len(X))), key=lambda cut: cut.cost)
-    close = [cut for cut in cuts if cut.cost < cuts[0].cost + 4 * _TEMPERATURE]
-    if len({cut.labels.tobytes() for cut in close}) < 2:
-        return cuts[0]
-    weights = np.exp([(cuts[0].cost - cut.cost) / _TEMPERATURE for cut in close])
-    labels = consensus([cut.labels for cut in close], weights, n_clusters)
-    return cuts[0]._replace(labels=labels)
-
-
-def likely_counts(sources: list[Source], n_samples: int, most: int, seed: int) -> list[int]:
-    """Return one, and the number of clusters that the eigengaps suggest in each kind of graph."""
-    most = min(most, n_samples // 3)
-    if most < 2:
-        return [1]
-
-    def gaps(source: Source) -> list[NDArray]:
-        spectra = (leading_eigenpairs(graph, most + 1, seed)[0] for graph in source())
-        return [np.diff(np.log(0.1 + values[0] - values[1:])) for values in spectra]
-
-    votes = np.square(_map(gaps, sources, n_samples)).sum(axis=0)
-    return sorted({1, *(2 + votes.argmax(axis=1)).tolist()})
-
-
-def _map(function: Callable[[Source], list], sources: list[Source], n_samples: int) -> list[list]:
-    if n_samples >= _WORTH_THREADS:
-        return thread_map(function, sources)
-    with borrowed_cores():  # or NumPy's and SciPy's BLAS threads spin against each other
-        return [function(source) for source in sources]
+    codes = view.code_graph()
+    # So few neighbours leave pieces with no link at all, so twice as many say which pieces touch.
+    fine, links = view.angle_graph(_PIECE_NEIGHBOURS), view.angle_graph(2 * _PIECE_NEIGHBOURS)
+    return [merged(fine, links), merged(codes, codes)]

@@ -8,13 +8,19 @@ from sklearn.utils import check_array, check_scalar
 
 from ..estimators.clustering import SubspaceClustering
 from ..graphs.coordinates import principal_axes
+from ..graphs.outliers import unexplained_rows
+from ..solver.loop import generator
 
 _POSITION_WEIGHT = 0.25  # how a point moves says more about its body than where it is
 _RANK_PER_MOTION = 9  # room for perspective; weaker directions hold only tracking noise
+_USUAL_MOTIONS, _MOST_MOTIONS = 3, 10
 
 
 def segment_motion(
-    tracks: ArrayLike, n_motions: int, *, random_state: int | np.random.RandomState | None = None
+    tracks: ArrayLike,
+    n_motions: int | None = None,
+    *,
+    random_state: int | np.random.RandomState | None = None,
 ) -> NDArray:
     """Group tracked points by the rigid motion that they follow.
 
@@ -22,13 +28,14 @@ def segment_motion(
     ----------
     tracks : array of shape (n_points, n_frames, 2)
         Image coordinates, in any unit and from any origin. Every point is seen in every frame.
-    n_motions : int
-        The number of bodies, counting the background.
+    n_motions : int, optional
+        The number of bodies, counting the background. Estimated, up to ten, if not given.
     random_state : int or RandomState, optional
 
     Returns
     -------
     labels : ndarray of shape (n_points,)
+        A track that follows no body gets the likeliest one, and has no say in the others' labels.
 
     Examples
     --------
@@ -41,15 +48,25 @@ def segment_motion(
     >>> labels.tolist() == [0] * 30 + [1] * 30
     True
     """
-    check_scalar(n_motions, "n_motions", Integral, min_val=1)
+    if n_motions is not None:
+        check_scalar(n_motions, "n_motions", Integral, min_val=1)
     X = check_array(tracks, dtype=float, ensure_2d=False, allow_nd=True, input_name="tracks")
     if X.ndim != 3 or X.shape[1] < 2 or X.shape[2] != 2:
         raise ValueError(f"tracks must have shape (n_points, n_frames >= 2, 2), not {X.shape}.")
-    # Both steps are affine maps of the tracks, so each body's subspace remains one.
-    X = X - X.mean(axis=0)
+    seed = int(generator(random_state).integers(2**31))
+    # Junk tracks would otherwise shift the centre and claim the principal axes.
+    rigid = ~unexplained_rows(_subspace_rows(X, np.ones(len(X), dtype=bool), rank=None), seed)
+    rows = _subspace_rows(X, rigid, _RANK_PER_MOTION * (n_motions or _USUAL_MOTIONS))
+    model = SubspaceClustering(n_motions, max_clusters=_MOST_MOTIONS, random_state=seed)
+    return model.fit_predict(rows)
+
+
+def _subspace_rows(tracks: NDArray, rigid: NDArray, rank: int | None) -> NDArray:
+    """Return a row for each track, such that each body's rows lie in a linear subspace."""
+    # These steps are affine maps of the tracks, so each body's subspace remains one.
+    X = tracks - tracks[rigid].mean(axis=0)
     X = (X - (1 - _POSITION_WEIGHT) * X.mean(axis=1, keepdims=True)).reshape(len(X), -1)
-    X = X @ principal_axes(X, _RANK_PER_MOTION * n_motions).vectors.T
+    X = X @ principal_axes(X[rigid], rank).vectors.T
     # A constant column turns affine subspaces into linear ones.
-    constant = np.full(len(X), np.linalg.norm(X) / np.sqrt(len(X)))
-    model = SubspaceClustering(n_motions, random_state=random_state)
-    return model.fit_predict(np.column_stack([X, constant]))
+    constant = np.linalg.norm(X[rigid]) / np.sqrt(rigid.sum())
+    return np.column_stack([X, np.full(len(X), constant)])

@@ -1,0 +1,87 @@
+"""Clustering of a complete matrix, from its rows to their labels."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from .affinity import Graph
+from .coordinates import count_directions, unit_rows
+from .counting import count_clusters
+from .mixture import Mixture, fit_mixture, leading_axes, model_cost
+from .neighbours import find_neighbours
+from .outliers import unexplained_rows
+from .search import NEIGHBOURS, SLACK, Cut, best_cut
+from .spectral import normalized_cut
+from .views import whitened
+
+_FEWEST_ROWS = 3  # for each cluster, when their number is estimated
+
+
+class Clustering(NamedTuple):
+    """A label for each row, the best graph, and the subspaces that label new rows.
+
+    A row that is not `explained` had no part in any of them: it has no links, and its label is
+    that of the likeliest subspace.
+    """
+
+    labels: NDArray
+    graph: Graph
+    mixture: Mixture
+    explained: NDArray
+
+
+def cluster_rows(
+    X: NDArray,
+    n_clusters: int | None,
+    seed: int,
+    max_clusters: int = 50,
+    graphs: Sequence[Graph] = (),
+) -> Clustering:
+    """Group the rows of X by subspace, in O(n²) time and memory.
+
+    `n_clusters` is estimated if it is None. `graphs` on the rows replace the default candidates.
+    """
+    rows = unit_rows(X)
+    explained = ~unexplained_rows(rows, seed)
+    if count_directions(rows[explained]) < (n_clusters or 1):
+        explained[:] = True
+    kept = rows[explained]
+    axes = leading_axes(kept, n_clusters or 1)
+    scores = kept @ axes.vectors.T
+
+    most = min(n_clusters or min(max_clusters, len(kept) // _FEWEST_ROWS), count_directions(kept))
+    count = count_clusters(scores, axes.values, most, seed) if not n_clusters and most > 1 else most
+    cut = whole = Cut(np.zeros(len(kept), dtype=int), sparse.csr_array((len(kept), len(kept))))
+    if count > 1:
+        among_kept = [graph[explained][:, explained] for graph in graphs]
+        cut = best_cut(scores, axes.values, count, seed, among_kept)
+    if n_clusters is None:
+        # One cluster has no margin, so only the likelihood can speak for it.
+        whole = whole._replace(graph=cut.graph)
+        cut = min(whole, cut, key=lambda cut: model_cost(unit_rows(scores), cut.labels))
+
+    mixture = fit_mixture(kept, axes, cut.labels)[0]
+    labels = np.empty(len(X), dtype=int)
+    labels[explained] = cut.labels
+    if not explained.all():
+        labels[~explained] = mixture.predict(rows[~explained])
+    placing = sparse.eye_array(len(X), dtype=np.float32, format="csr")[:, explained]
+    return Clustering(labels, placing @ cut.graph @ placing.T, mixture, explained)
+
+
+def quick_labels(X: NDArray, n_clusters: int, seed: int) -> NDArray:
+    """Return rough labels, for starting another model, from one cut of one neighbour graph."""
+    rows = unit_rows(X).astype(np.float32)
+    n_clusters = min(n_clusters, count_directions(rows))
+    if n_clusters == 1:
+        return np.zeros(len(X), dtype=int)
+    count = min(*X.shape, max(100, 10 * n_clusters))
+    U, values, _ = randomized_svd(rows, count, n_iter=1, random_state=seed)
+    # Values at the level of rounding would be blown up by whitening.
+    rank = min(n_clusters, int(np.sum(values > 1e-3 * values[0])) - 1)
+    graph = find_neighbours(whitened(U * values, values, rank)).angle_graph(NEIGHBOURS)
+    return normalized_cut(graph, n_clusters, seed, SLACK)
