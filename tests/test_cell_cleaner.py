@@ -102,6 +102,15 @@ def test_clean_images_are_spared_and_fills_stay_in_range():
     assert -0.5 < filled.min() < filled.max() < 16.5
 
 
+def test_a_column_whose_twin_is_missing_is_neither_flagged_nor_filled_badly(rng):
+    X = np.repeat(rng.standard_normal((900, 6)), 2, axis=1) + 0.01 * rng.standard_normal((900, 12))
+    holed = drop_cells(X, 0.2, random_state=0)
+    model = CellCleaner().fit(holed)
+    twin_seen = ~np.isnan(holed[:, np.arange(12) ^ 1])
+    assert model.flag_cells(holed).mean() < 1e-3
+    assert np.std((model.transform(holed) - X)[np.isnan(holed) & twin_seen]) < 0.03
+
+
 def test_it_repairs_a_narrow_table_of_mixed_units():
     clean = load_wine().data
     spread = clean.std(axis=0)

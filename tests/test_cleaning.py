@@ -18,6 +18,7 @@ from lrsrr.cleaning.columns import describe_columns
 from lrsrr.cleaning.estimates import with_subspace
 from lrsrr.cleaning.sums import Moments, pool, sum_rows
 from lrsrr.kernels import cleaning as kernels
+from lrsrr.kernels.inverses import inverses
 from lrsrr.rows import split_rows
 from lrsrr.rows.sampling import sample_rows
 
@@ -31,16 +32,18 @@ def model_and_rows(rng, n=20, d=60, k=5, rate=0.05):
 
 
 def conditional_mean(model, y, hidden, noise):
-    covariance = (model.basis.T * model.variances) @ model.basis + noise * np.eye(len(y))
+    covariance = (model.basis.T * model.variances) @ model.basis + min(noise, noise**0.25) * np.eye(
+        len(y)
+    )
     seen = ~hidden
     return covariance[hidden][:, seen] @ np.linalg.solve(covariance[seen][:, seen], y[seen])
 
 
-@given(seed=st.integers(0, 999))
-def test_a_missing_cell_gets_its_conditional_mean(seed):
+@given(d=st.sampled_from([12, 60]), seed=st.integers(0, 999))
+def test_a_missing_cell_gets_its_conditional_mean(d, seed):
     rng = np.random.default_rng(seed)
-    model, X = model_and_rows(rng, n=1, rate=0)
-    hidden = rng.random(60) < 0.25
+    model, X = model_and_rows(rng, n=1, d=d, rate=0)
+    hidden = rng.permutation(d) < d // 4
     holed = np.where(hidden, np.nan, X)
     mean = conditional_mean(
         model, model.standardise(X[0]), hidden, code_rows(holed, model).row_scale
@@ -116,6 +119,15 @@ def test_a_weight_counts_as_copies_and_sums_over_parts_add_up(seed):
     for whole, *parts in zip(cells, first, second, strict=True):
         assert_allclose(whole, sum(parts), rtol=1e-7, atol=1e-9)
     assert_allclose(pool([a, b], probe).sketch, moments.sketch, rtol=1e-6, atol=1e-3)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, array_api_strict.asarray])
+@given(k=st.integers(1, 9), n=st.integers(1, 70), seed=st.integers(0, 99))
+def test_a_stack_of_matrices_is_inverted(convert, k, n, seed):
+    roots = np.random.default_rng(seed).standard_normal((n, k, k + 2))
+    matrices = roots @ roots.mT
+    found = inverses(convert(matrices.transpose(1, 2, 0).copy()))
+    assert_allclose(np.asarray(found).transpose(2, 0, 1), np.linalg.inv(matrices), atol=1e-8)
 
 
 def test_the_subspace_is_that_of_the_covariance(rng):

@@ -5,8 +5,10 @@ import numpy as np
 from ..arrays import Array, like, namespace
 from ..kernels import cleaning as kernels
 from ..kernels import maximum, minimum
+from ..kernels.inverses import inverses
 
 _TINY = 1e-30
+_AFFORDABLE = 2**18  # k² d, the cost of solving for one row
 
 
 class Codes:
@@ -57,3 +59,42 @@ class Codes:
     def length(self) -> Array:
         """Return the mean square of each row's codes, in their own deviations."""
         return namespace(self.z).vecdot(self.z, self.z / self.variances) / max(self.z.shape[1], 1)
+
+
+class ExactCodes(Codes):
+    """`Codes` by a solve for each row.
+
+    In a narrow table it matters which cells are lost, so the average Hessian will not do.
+    `information` stays zero, since the variance of the fit already leaves each cell out.
+    """
+
+    def __init__(self, basis: np.ndarray, variances: np.ndarray, Y: Array) -> None:
+        super().__init__(basis, variances, Y)
+        (k, d), xp = basis.shape, namespace(Y)
+        self._left_out = super().fit_variance()
+        precise = xp.astype(Y[:1, :], xp.float64)  # The Hessian can be very ill-conditioned.
+        self._products = like((basis[:, None] * basis).reshape(k * k, d), precise)
+        self._diagonal = like(np.diag(1 / variances)[:, :, None], precise)
+
+    def fit_variance(self) -> Array:
+        return self._left_out + 0.0
+
+    def step(self, trust: Array, pull: Array, trusted: Array, scale: Array) -> None:
+        xp, (n, k) = namespace(trust), self.z.shape
+        gradient = pull @ self.V.T - scale[:, None] / self.variances * self.z
+        trust, scale, gradient = (xp.astype(a, xp.float64) for a in (trust, scale, gradient))
+        hessian = xp.reshape(self._products @ trust.T, (k, k, n))
+        hessian += self._diagonal * scale
+        covariance = inverses(hessian)
+        step = xp.sum(covariance * gradient.T, axis=1).T
+        self.z = self.z + xp.astype(step, self.z.dtype)
+        self.fit = self.z @ self.V
+        h = xp.reshape(covariance, (k * k, n)).T @ self._products
+        self._left_out = xp.astype(h / maximum(1 - trust * h, 1e-6), self.z.dtype)
+
+
+def codes_for(basis: np.ndarray, variances: np.ndarray, Y: Array) -> Codes:
+    """Solve exactly where a cell's leverage, k / d, is high and that is affordable."""
+    k, d = basis.shape
+    exact = 3 * k > d and k * k * d <= _AFFORDABLE
+    return (ExactCodes if exact else Codes)(basis, variances, Y)

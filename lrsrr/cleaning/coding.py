@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import Array, like, namespace
 from ..kernels import cleaning as kernels
 from ..kernels import maximum, minimum
-from .codes import Codes
+from .codes import codes_for
 from .regions import Regions
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Search:
     def __init__(self, model: "Cleaner", cells: Cells, regions: Regions | None = None) -> None:
         xp, Y = namespace(cells.Y), cells.Y
         self.model, self.cells, self.regions = model, cells, regions
-        self.codes = Codes(model.basis, model.variances, Y)
+        self.codes = codes_for(model.basis, model.variances, Y)
         self.trust, self.pull, self.prediction, self.variance = (xp.zeros_like(Y) for _ in range(4))
         self.count = xp.sum(xp.astype(cells.observed, Y.dtype), axis=1)
         self.row_scale = xp.full_like(self.count, model.settings.first_scale)
@@ -68,10 +68,13 @@ class Search:
         if self.regions:
             self._outline(self.regions, even_noise)
         for step in range(1, steps + 1):
-            self.codes.step(self.trust, self.pull, self.trusted, self.row_scale)
+            cool = step < 2 * steps / 3
+            # Once wrong cells are out, a row with more noise is taken to have more signal too.
+            level = self.row_scale if cool else minimum(self.row_scale, self.row_scale**0.25)
+            self.codes.step(self.trust, self.pull, self.trusted, level)
             self._judge(noise)
             if step < steps:
-                self._update_row(cool=step < 2 * steps / 3)
+                self._update_row(cool)
         return self
 
     def _outline(self, regions: Regions, noise: Array) -> None:

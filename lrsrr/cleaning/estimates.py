@@ -49,6 +49,8 @@ def with_noise(model: Cleaner, sums: CellSums) -> Cleaner:
 
     spread, seen = model.columns.spread, sums.right > 1e-6
     variance = np.where(seen, sums.squared_noise * model.unit**2 / (sums.right + 1e-9), spread**2)
+    # Left alone, a column's noise can sink to nothing while its leverage rises to 1 (Heywood).
+    variance *= np.maximum(model.inflation() / model.settings.most_inflation, 1)
     # A column that is mostly flagged has lost its way, and must be learned afresh.
     lost = sums.right < sums.observed * (1 - model.error_rate) / 3
     variance = np.where(lost, spread**2, variance)

@@ -48,6 +48,8 @@ class Settings(NamedTuple):
     first_noise: float = 10.0
     #: The most components to keep, unless over half of them are strong.
     components: int = 160
+    #: The most that a left-out cell's variance may be, over its column's noise.
+    most_inflation: float = 3.0
     #: A strong component's variance, over what noise adds to it.
     strong: float = 10.0
     #: The multiple of the usual noise variance beyond which a row loses weight.

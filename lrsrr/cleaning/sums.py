@@ -49,9 +49,9 @@ def sum_rows(
 ) -> tuple[CellSums, Moments]:
     """Code the rows, and add up what their posterior shows.
 
-    A row is completed as prediction + gain × trust × residual. With one over the column's share
-    of right cells as the gain, that is unbiased whatever the prediction, so a model cannot confirm
-    its own mistakes. `single` codes the rows in float32.
+    A row is completed by its predictions, and what the fit leaves of its right cells is multiplied
+    by `gain`. At one over the column's share of right cells, that makes up for the others, so a
+    model cannot confirm its own fills. `single` codes the rows in float32.
     """
     sums = rows.sum(_sum_block, model, probe * model.unit, gain, single)
     (observed, noise, *others), (weight, total, products) = sums[:-3], sums[-3:]
@@ -69,10 +69,11 @@ def _sum_block(block: Block, model: Cleaner, probe: Array, gain: Array, single: 
     xp = namespace(Y)
     observed, weight = xp.astype(observed, Y.dtype), like(block.w, Y)
     weight = weight / maximum(row_scale / model.settings.wild_row, 1.0)
+    weight = weight * xp.mean(observed, axis=1)  # An empty row would only shrink the covariance.
     noise, errors = like(model.noise(), Y), like(model.errors(), Y)
     hidden = xp.zeros_like(Y) if occluded is None else occluded * (observed - trust)
     completed = xp.empty_like(Y)
-    kernels.complete(completed, Y, prediction, trust, like(gain, Y), errors)
+    kernels.complete(completed, Y, prediction, inflation, trust, like(gain, Y), errors)
     return (
         weight @ observed,
         kernels.noise_sums(

@@ -221,13 +221,14 @@ def error_sums(Y: Cell, at_bound: Cell, wrong: Cell, weight: Row, errors: Errors
 
 @fused()
 def complete(
-    out: Out, Y: Cell, prediction: Cell, trust: Cell, gain: Column, errors: Errors
+    out: Out, Y: Cell, prediction: Cell, inflation: Cell, trust: Cell, gain: Column, errors: Errors
 ) -> tuple:
-    """Write the prediction plus the trusted part of the residual, times the column's gain.
+    """Write the prediction plus the trusted residual, with its noise times the column's gain.
 
     It stays within one width of the column's range, or one bad prediction could spoil the next.
     """
-    value, width = prediction + gain * trust * (Y - prediction), errors.high - errors.low
+    one, width = typed(1, Y), errors.high - errors.low
+    value = prediction + trust * (Y - prediction) * (one + (gain - one) / inflation)
     low, high = minimum(errors.low - width, trust * Y), maximum(errors.high + width, trust * Y)
     return (minimum(maximum(value, low), high),)
 
