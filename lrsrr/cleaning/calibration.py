@@ -21,16 +21,21 @@ def held_out_reading(block: Block, model: Cleaner) -> Array:
 
 
 def calibrated(model: Cleaner, cleaned: np.ndarray, row_scale: np.ndarray) -> Cleaner:
-    """Return the model with the bulk of these rows' codes, and the limit of their distances."""
+    """Return the model with the limits of these rows' distances."""
     codes = model.standardise(cleaned) @ model.basis.T * (model.variances / (1 + model.variances))
-    centre, spread = centre_and_spread(codes)
-    # A weak component may be one row's own, which would put that row absurdly far out.
-    strong = np.arange(len(spread)) < max(model.strong_components(len(cleaned)), 1)
-    spread = np.where(strong, np.maximum(spread, 1.0), np.inf)
-    model = replace(model, code_centre=centre, code_spread=spread)
+    model = centred_on(model, codes)
     distances = np.maximum(readings.distances(model, codes, row_scale), 1e-3)
     limits = [_limit(np.log(column), model.settings.fence) for column in distances.T]
     return replace(model, distance_limits=np.maximum(np.exp(limits), 1.0))
+
+
+def centred_on(model: Cleaner, codes: np.ndarray) -> Cleaner:
+    """Return the model with the centre and spread of the bulk of these codes."""
+    centre, spread = centre_and_spread(codes)
+    # A weak component may be one row's own, which would put that row absurdly far out.
+    strong = np.arange(len(spread)) < max(model.strong_components(len(codes)), 1)
+    spread = np.where(strong, np.maximum(spread, 1.0), np.inf)
+    return replace(model, code_centre=centre, code_spread=spread)
 
 
 def _limit(values: np.ndarray, fence: float) -> float:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, precision
+from ..arrays import Array, like, namespace, precision, to_host
+from ..kernels import maximum
 from ..kernels.cleaning import Errors, Noise
 from ..rows import Block, map_rows
 from . import readings
@@ -55,6 +56,10 @@ class Cleaner:
     occluded_share : float
         The share of the training images that had such regions.
     settings : Settings
+    subspaces : tuple of Cleaner
+        If there are any, this model of all the rows only chooses which of them explains a row.
+    shares : ndarray of shape (len(subspaces),)
+        Of the training rows.
     """
 
     centre: np.ndarray
@@ -74,6 +79,8 @@ class Cleaner:
     image_shape: tuple[int, ...] | None = None
     occluded_share: float = 0.0
     settings: Settings = field(default_factory=Settings)
+    subspaces: tuple["Cleaner", ...] = ()
+    shares: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def gaussian(
@@ -129,7 +136,30 @@ class Cleaner:
 
     def sparing(self, columns: np.ndarray) -> "Cleaner":
         """Return the model that takes every value of some columns for right."""
-        return replace(self, susceptibility=np.where(columns, 0.0, self.susceptibility))
+        susceptibility = np.where(columns, 0.0, self.susceptibility)
+        subspaces = tuple(subspace.sparing(columns) for subspace in self.subspaces)
+        return replace(self, susceptibility=susceptibility, subspaces=subspaces)
+
+    def likeliest(self, X: Array) -> Array:
+        """Return the number of the subspace that best explains each complete row."""
+        costs = [
+            subspace.cost(X) - math.log(share)
+            for subspace, share in zip(self.subspaces, self.shares, strict=True)
+        ]
+        return namespace(X).argmin(namespace(X).stack(costs), axis=0)
+
+    def cost(self, X: Array) -> Array:
+        """Return minus the Gaussian log density of each complete row, at the row's own scale."""
+        xp, (k, d), V = namespace(X), self.basis.shape, like(self.basis, X)
+        Y = xp.clip((X - like(self.centre, X)) / like(self.unit, X), -1e15, 1e15)
+        codes = Y @ V.T
+        residual = Y - codes @ V
+        outside = xp.vecdot(residual, residual)
+        scale = maximum(outside / max(d - k, 1), 1.0)
+        variances = like(self.variances, X) + scale[:, None]
+        within = xp.sum(codes * codes / variances + xp.log(variances), axis=1)
+        total = within + outside / scale + (d - k) * xp.log(scale)
+        return total / 2 + float(np.log(self.unit).sum())
 
     @property
     def signal_to_noise(self) -> float:
@@ -143,6 +173,10 @@ class Cleaner:
     def strong_components(self, n_rows: float) -> int:
         """Count the components that stand far above the noise in that many rows."""
         return int(np.sum(self.variances > self.settings.strong * (1 + len(self.unit) / n_rows)))
+
+    def loadings(self) -> np.ndarray:
+        """Return the components, each times the deviation of its code."""
+        return np.sqrt(self.variances)[:, None] * self.basis
 
     def marginal_variance(self) -> np.ndarray:
         """Return each column's variance, in `unit` squared."""
@@ -181,7 +215,7 @@ class Cleaner:
 
 
 def posterior_of(block: Block, model: Cleaner, single: bool = False) -> tuple[Array, Posterior]:
-    """Return a block's rows as floats, and their posterior."""
+    """Return a block's rows as floats, and their posterior under one subspace."""
     X = block.X
     if isinstance(X, np.ndarray):
         X = np.ascontiguousarray(X, dtype=precision(X))
@@ -191,4 +225,13 @@ def posterior_of(block: Block, model: Cleaner, single: bool = False) -> tuple[Ar
 def read_block(
     block: Block, model: Cleaner, reading: Callable[..., Array], *arguments: Any
 ) -> Array:
-    return reading(model, *posterior_of(block, model), *arguments)
+    """Apply a reading to each row, under the subspace that explains it."""
+    X, posterior = posterior_of(block, model)
+    if not model.subspaces:
+        return reading(model, X, posterior, *arguments)
+    xp, parts = namespace(X), []
+    labels = model.likeliest(readings.repaired(replace(model, threshold=0.5), X, posterior))
+    for label in np.unique(to_host(labels)).tolist():
+        subspace, rows = model.subspaces[label], X[labels == label]
+        parts.append(reading(subspace, rows, code_rows(rows, subspace), *arguments))
+    return xp.take(xp.concat(parts), xp.argsort(xp.argsort(labels, stable=True)), axis=0)

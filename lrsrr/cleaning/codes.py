@@ -8,7 +8,7 @@ from ..kernels import maximum, minimum
 from ..kernels.inverses import inverses
 
 _TINY = 1e-30
-_AFFORDABLE = 2**18  # k² d, the cost of solving for one row
+_AFFORDABLE = 2**16  # k² d, the cost of solving for one row
 
 
 class Codes:

@@ -74,7 +74,7 @@ def _piles(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     gaps = np.diff(np.fmax.accumulate(piles), axis=0)
     step = np.min(gaps, axis=0, where=gaps > 0, initial=np.inf)
     # Two bounds with other values between them are no grid.
-    between = ((ordered > first) & (ordered < first + step)).sum(axis=0)
+    between = ((ordered > first) & (ordered < first + 0.999 * step)).sum(axis=0)
     step = np.where((step < np.inf) & (between <= span), step, 0.0)
     # A rare category never piles up, but with no wrong cells the least gap shows its step.
     gaps = np.diff(ordered, axis=0)

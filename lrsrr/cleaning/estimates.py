@@ -80,6 +80,34 @@ def _overshoot(new: np.ndarray, old: np.ndarray | float) -> np.ndarray:
     return new * np.clip(new / old, 0.5, 2) ** (_OVERSHOOT - 1)
 
 
+def kinship(model: Cleaner, whole: Cleaner) -> float:
+    """Return 1 for a subspace as noisy as the whole, and near 0 for one that predicts far better.
+
+    The first leans on the whole, and the second has nothing to learn from it.
+    """
+    return min(float(np.median(model.unit / whole.unit)), 1.0) ** 2
+
+
+def leaning(model: Cleaner, whole: Cleaner) -> Cleaner:
+    """Hold a subspace's noise and errors to the whole's, since few rows make both look slight."""
+    unit = np.maximum(model.unit, whole.unit * np.median(model.unit / whole.unit))
+    profile = model.profile * (model.unit / unit) ** 2
+    rate = min(model.error_rate, whole.error_rate / kinship(model, whole))
+    return replace(model, unit=unit, profile=profile, error_rate=rate)
+
+
+def borrowing(model: Cleaner, whole: Cleaner, share: float, svd: Thresholder) -> Cleaner:
+    """Add a share of the whole's covariance, which holds what a few rows cannot show."""
+    theirs = np.sqrt(share) * whole.loadings() * (whole.unit / model.unit)
+    theirs = theirs[np.vecdot(theirs, theirs) > 0.1]  # The rest would be lost in the noise.
+    if not len(theirs):
+        return model
+    loadings = np.vstack([model.loadings(), theirs])
+    _, values, Vt = svd.leading(loadings, max(len(model.basis), len(whole.basis)))
+    kept = values > 0.1
+    return replace(model, basis=Vt[kept], variances=values[kept] ** 2)
+
+
 def with_subspace(
     model: Cleaner,
     moments: Moments,

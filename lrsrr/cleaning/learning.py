@@ -40,7 +40,8 @@ class Learning(Method):
     def __init__(self, problem: "CleaningProblem", run: Run) -> None:
         self.problem, sample, d = problem, problem.sample, problem.X.shape[1]
         self.svd, self.rng = run.thresholder(), np.random.default_rng(0)
-        columns, no_axes = describe_columns(sample), np.empty((0, d))
+        columns = problem.whole.columns if problem.whole else describe_columns(sample)
+        no_axes = np.empty((0, d))
         settings = problem.settings
         self.model = Cleaner.gaussian(
             *(columns.centre, settings.first_noise * columns.spread, no_axes, np.empty(0)),
@@ -111,7 +112,11 @@ class Learning(Method):
             self.model = replace(self.model, profile=model.profile, tail_share=model.tail_share)
         else:
             self.model = estimates.with_errors(self.model, sums)
-        self.gain = 1 / np.maximum(sums.right / sum(part.weight for part in moments), _LEAST_SHARE)
+        if self.problem.whole:
+            self.model = estimates.leaning(self.model, self.problem.whole)
+        share = sums.right / sum(part.weight for part in moments)
+        self.gain = 1 / np.maximum(share, _LEAST_SHARE)
+        self.noise = float(np.mean(self.gain**2 * share))  # of a completed cell
         return moments, probe
 
     def _probe(self) -> np.ndarray:
@@ -129,8 +134,13 @@ class Learning(Method):
         return max(self.model.settings.components, 2 * strong)
 
     def _subspace(self, parts: list[Moments], probe: np.ndarray) -> tuple[Cleaner, np.ndarray]:
-        moments, noise = pool(parts, probe), float(self.gain.mean())
-        return estimates.with_subspace(self.model, moments, probe, noise, self._most(), self.svd)
+        model, axes = estimates.with_subspace(
+            self.model, pool(parts, probe), probe, self.noise, self._most(), self.svd
+        )
+        if whole := self.problem.whole:
+            share = self.problem.borrowed * estimates.kinship(model, whole)
+            model = estimates.borrowing(model, whole, share, self.svd)
+        return model, axes
 
     def bounds(self) -> Bounds:
         """The objective is the mean logarithm of the columns' noise over their spread."""
@@ -174,6 +184,10 @@ class CleaningProblem:
         The most components to keep.
     threshold, image_shape, settings
         As in `Cleaner`.
+    whole : Cleaner, optional
+        If the sample is of one subspace, the model of all the rows.
+    borrowed : float
+        The share of that model's covariance to add to the subspace's own.
     """
 
     X: Array
@@ -183,6 +197,8 @@ class CleaningProblem:
     threshold: float = 0.5
     image_shape: tuple[int, ...] | None = None
     settings: Settings = field(default_factory=Settings)
+    whole: Cleaner | None = None
+    borrowed: float = 0.0
 
     methods = {"auto": Learning, "ladmap": Learning}
 

@@ -16,8 +16,11 @@ class CellCleaner(LearningModel):
 
     Parameters
     ----------
+    n_subspaces : int or "auto"
+        "auto" takes several if they are separate and predict left-out cells better than one.
     n_atoms : int or "auto"
-        The most atoms to keep. One carries the mean, so rank r needs r + 1.
+        The most atoms to keep. One carries each subspace's mean, so rank r needs r + 1. A number
+        means one subspace, unless `n_subspaces` is a number too.
     threshold : float
         The probability of being wrong above which a cell is flagged and replaced. At 1 nothing
         is flagged, and only NaN is filled.
@@ -32,7 +35,7 @@ class CellCleaner(LearningModel):
     ----------
     error_rate_ : float
         The estimated share of wrong cells in the training rows.
-    n_atoms_ : int
+    n_subspaces_, n_atoms_ : int
     cleaner_ : lrsrr.cleaning.Cleaner
     n_iter_ : int
     result_ : Result
@@ -55,12 +58,14 @@ class CellCleaner(LearningModel):
         self,
         *,
         n_atoms: int | str = "auto",
+        n_subspaces: int | str = "auto",
         threshold: float = 0.5,
         image_shape: tuple[int, ...] | None = None,
         solver: Solver | None = None,
         random_state: Any = None,
     ) -> None:
         self.n_atoms = n_atoms
+        self.n_subspaces = n_subspaces
         self.threshold = threshold
         self.image_shape = image_shape
         self.solver = solver
@@ -71,8 +76,9 @@ class CellCleaner(LearningModel):
         X = self._check_X(X, reset=True)
         weights = self._check_weights(X, sample_weight)
         self._require_room(X, copies=0)
-        rank = None if self.n_atoms == "auto" else int(self.n_atoms) - 1
         sample = sample_rows(X, weights=weights)
-        self.result_, _ = self._learn(X, sample, weights, self.solver or Solver(), rank)
-        self.n_iter_, self.n_atoms_ = self.result_.n_iter, len(self.cleaner_.basis) + 1
+        self.result_, _ = self._learn(X, sample, weights, self.solver or Solver())
+        self.n_iter_ = self.result_.n_iter
+        subspaces = self.cleaner_.subspaces or [self.cleaner_]
+        self.n_atoms_ = sum(len(subspace.basis) + 1 for subspace in subspaces)
         return self

@@ -12,10 +12,12 @@ from sklearn.utils.validation import _check_sample_weight
 
 from ..arrays import Array, is_foreign, on_host
 from ..cleaning import Cleaner, CleaningProblem
+from ..cleaning.union import learn_union
+from ..graphs.clustering import quick_labels
 from ..memory import require_memory
 from ..rows.sampling import Sample, sample_size
 from ..solver import Result, Solver
-from .base import Estimator
+from .base import AUTO, COUNT, Estimator
 
 _SAMPLE_COPIES = 10  # that learning and the refit hold at once, in float64
 
@@ -64,6 +66,7 @@ class LearningModel(CleaningModel):
     """A `CleaningModel` that learns `cleaner_` from the training rows."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = Estimator._parameter_constraints | {
+        "n_subspaces": [AUTO, COUNT],
         "threshold": [Interval(Real, 0, 1, closed="right")],
         "image_shape": ["array-like", None],
     }
@@ -87,15 +90,23 @@ class LearningModel(CleaningModel):
         )
 
     def _learn(
-        self, X: Array, sample: Sample, weights: np.ndarray, solver: Solver, rank: int | None = None
+        self, X: Array, sample: Sample, weights: np.ndarray, solver: Solver
     ) -> tuple[Result, np.ndarray]:
         """Set `cleaner_` and `error_rate_`. Return how that went, and the sample, cleaned."""
         shape = self._check_image_shape(X.shape[1])
+        n_atoms = getattr(self, "n_atoms", "auto")
+        rank = None if n_atoms == "auto" else int(n_atoms) - 1
         problem = CleaningProblem(X, sample, weights, rank, float(self.threshold), shape)
         result = solver.solve(problem, random_state=self.random_state)
         found = result.variables
-        self.cleaner_, self.error_rate_ = found["cleaner"], found["error_rate"]
-        return result, found.pop("cleaned")
+        count = None if self.n_subspaces == "auto" else int(self.n_subspaces)
+        whole, cleaned, svd = found["cleaner"], found.pop("cleaned"), self._thresholder()
+        self.cleaner_, cleaned = learn_union(
+            problem, whole, cleaned, count, quick_labels, solver, svd
+        )
+        found["cleaner"], self.n_subspaces_ = self.cleaner_, len(self.cleaner_.subspaces) or 1
+        self.error_rate_ = found["error_rate"]
+        return result, cleaned
 
     def _check_image_shape(self, n_features: int) -> tuple[int, ...] | None:
         if self.image_shape is None:

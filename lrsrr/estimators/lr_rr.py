@@ -1,9 +1,11 @@
 """Low-rank robust regression (LR-RR), the paper's nearest rival, as a scikit-learn regressor."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..cleaning.start import all_cleaned, starts_of
 from ..problems.lr_rr import LowRankRegressionProblem, automatic_weights
 from ..solver import Solver
 from .supervised import SupervisedModel, SupervisedRegressor, Training
@@ -18,12 +20,12 @@ class LowRankRobustRegressor(SupervisedRegressor, SupervisedModel):
     Parameters
     ----------
     noise_penalty, target_weight, ridge : float or "auto"
-        λ, η and γ. If all are "auto", the columns are standardised first.
+        λ, η and γ. If λ is "auto", the columns are standardised first.
     output_weights : array-like of shape (n_targets,) or "auto"
         The diagonal of W.
     refit : bool
         Whether to refit a ridge on the cleaned rows, or to keep the T of the objective.
-    threshold, image_shape
+    n_subspaces, threshold, image_shape
         As in `CellCleaner`.
     solver : Solver, optional
     random_state : int or RandomState, optional
@@ -59,6 +61,7 @@ class LowRankRobustRegressor(SupervisedRegressor, SupervisedModel):
         ridge: float | str = "auto",
         output_weights: Any = "auto",
         refit: bool = True,
+        n_subspaces: int | str = "auto",
         threshold: float = 0.5,
         image_shape: tuple[int, ...] | None = None,
         solver: Solver | None = None,
@@ -69,6 +72,7 @@ class LowRankRobustRegressor(SupervisedRegressor, SupervisedModel):
         self.ridge = ridge
         self.output_weights = output_weights
         self.refit = refit
+        self.n_subspaces = n_subspaces
         self.threshold = threshold
         self.image_shape = image_shape
         self.solver = solver
@@ -79,7 +83,11 @@ class LowRankRobustRegressor(SupervisedRegressor, SupervisedModel):
         return self._fit_responses(X, y)
 
     def _decompose(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        X, Y, W, _, start, sample, centre, unit = training
+        _, Y, W, _, sample, cleaned, centre, unit = training
+        X, whole = training.scaled(), replace(self.cleaner_, subspaces=())
+        (start,) = starts_of(
+            whole, all_cleaned(whole, training.X, sample, cleaned), centre, unit, len(cleaned)
+        )
         weights = self._settle_weights(automatic_weights(start, Y, W), W)
         found = self._solve(LowRankRegressionProblem(X, Y, **weights)).variables
         self.low_rank_ = (found["low_rank"] * unit + centre).astype(X.dtype)

@@ -6,14 +6,18 @@ from typing import Any
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
-from ..arrays import Array, like, to_host
+from ..arrays import Array, like, namespace, to_host
+from ..cleaning.start import all_cleaned, on_dictionary, starts_of
 from ..problems.lrs_rr import (
     LRSRegressionProblem,
     atoms_are_cheaper,
     automatic_weights,
+    blocks,
+    each,
     full_rank_start,
 )
 from ..regression.ridge import RidgePath, influence
+from ..rows import split_rows
 from ..rows.sampling import Sample, take_rows
 from ..solver import Solver
 from .base import AUTO, COUNT, NONNEGATIVE
@@ -41,6 +45,7 @@ class LRSModel(SupervisedModel):
         n_atoms: int | str = "auto",
         loss: str = "squared",
         refit: bool = True,
+        n_subspaces: int | str = "auto",
         threshold: float = 0.5,
         image_shape: tuple[int, ...] | None = None,
         solver: Solver | None = None,
@@ -54,6 +59,7 @@ class LRSModel(SupervisedModel):
         self.n_atoms = n_atoms
         self.loss = loss
         self.refit = refit
+        self.n_subspaces = n_subspaces
         self.threshold = threshold
         self.image_shape = image_shape
         self.solver = solver
@@ -64,40 +70,64 @@ class LRSModel(SupervisedModel):
         """The clean part of the training X, built on demand."""
         return self.codes_ @ self.dictionary_
 
-    def _start_rank(self) -> int | None:
-        return None if self.n_atoms == "auto" else int(self.n_atoms) - 1
-
     def _decompose(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        problem, centre, unit = self._problem(training), training.centre, training.unit
+        problem, sample = self._problem(training), training.sample
         if self.loss != "squared" and (problem.target_weight or not self.refit):
-            problem = replace(problem, Y=self._believed_responses(problem, training.sample))
-        found = self._solve(problem).variables
+            problem = replace(problem, Y=self._believed_responses(problem, sample))
+        found, starts = self._solve(problem).variables, each(problem.start or ())
+        del problem, found["sparse"]
         T, b = found["coef"].T, found["intercept"]
 
-        codes, A = found["codes"], to_host(found["dictionary"]) * unit
-        if centre.any():
-            codes, A = _with_centre(codes, A, centre)
-        found["sparse"] *= like(unit, codes)
-        self.codes_, self.dictionary_, self.sparse_ = codes, like(A, codes), found["sparse"]
-        found.update(codes=codes, dictionary=self.dictionary_, coef=T.T / unit)
-        found["intercept"] = b - found["coef"] @ centre
-        self._check_solution(training.sample)
+        self._keep(found["codes"], to_host(found["dictionary"]), training)
+        found.update(codes=self.codes_, dictionary=self.dictionary_, sparse=self.sparse_)
+        found.update(coef=T.T / training.unit, intercept=b - training.centre / training.unit @ T)
+        self._check_solution(sample)
+        # A dictionary of full rank holds the errors too, and so can repair nothing.
+        if not self._by_ladmap() and len(starts[0].components) < min(training.X.shape):
+            codes, A = take_rows(self.codes_, sample.indices), to_host(self.dictionary_)
+            self.cleaner_ = on_dictionary(
+                self.cleaner_, starts, codes, A, sample, self._thresholder()
+            )
         return T, b
 
+    def _by_ladmap(self) -> bool:
+        return (self.solver or Solver()).method == "ladmap"
+
     def _problem(self, training: Training) -> LRSRegressionProblem:
-        """Fill in the automatic weights, from the weakest component of the start."""
-        X, Y, W, weights, start = training[:5]
-        room = np.inf if self.n_atoms == "auto" else int(self.n_atoms)
-        given = self.noise_penalty != "auto" and room > min(X.shape)
-        if given and atoms_are_cheaper(X, start, float(self.noise_penalty), weights):
-            start = full_rank_start(X, start, self._thresholder(), weights)
-        spare = self.n_atoms != "auto" or (self.solver or Solver()).method == "ladmap"
-        automatic = automatic_weights(start, Y, W, weights, spare)
-        automatic["n_atoms"] = len(start.components) + 1
+        """Start from the model of clean rows, whose weakest component sets the weights."""
+        X, Y, W, weights, sample, cleaned, centre, unit = training
+        xp, model, rank = namespace(X), self.cleaner_, None
+        if self.n_atoms != "auto":
+            rank = int(self.n_atoms) // self.n_subspaces_ - 1
+        cleaned = all_cleaned(model, X, sample, cleaned)
+        starts = starts_of(model, cleaned, centre, unit, len(sample.X), rank)
+        right = cleaned == X
+        del cleaned
+        X, room = training.scaled(), len(starts) == 1 and (rank is None or rank >= min(X.shape))
+        if self.noise_penalty == "auto":  # A flagged cell has no weight in ‖E‖₁.
+            X = xp.where(right, X, xp.nan)
+        elif room and atoms_are_cheaper(X, starts[0], float(self.noise_penalty), weights):
+            starts = (full_rank_start(X, starts[0], self._thresholder(), weights),)
+
+        automatic = automatic_weights(starts, Y, W, weights, spare_atoms=self._by_ladmap())
+        automatic["n_atoms"] = sum(len(start.components) + 1 for start in starts)
         if self.loss != "squared":
             automatic["target_weight"] = 0.0
         values = self._settle_weights(automatic, W)
-        return LRSRegressionProblem(X, Y, **values, sample_weight=weights, start=start)
+        return LRSRegressionProblem(X, Y, **values, sample_weight=weights, start=starts)
+
+    def _keep(self, codes: Array, A: np.ndarray, training: Training) -> None:
+        """Store the decomposition in the user's units."""
+        A = A * training.unit
+        if self._by_ladmap():  # It has no constant code to carry the centre.
+            codes, A = (
+                np.pad(codes, [(0, 0), (0, 1)], constant_values=1),
+                np.vstack([A, training.centre]),
+            )
+        else:
+            A = A + np.outer(self.result_.variables["constant"], training.centre)
+        self.codes_, self.dictionary_, self.n_atoms_ = codes, like(A, codes), len(A)
+        self.sparse_ = split_rows(training.X, Z=codes).collect(blocks.errors, A)
 
     def _believed_responses(self, problem: LRSRegressionProblem, sample: Sample) -> np.ndarray:
         """Repair wrong responses from an unsupervised solution, so that they cannot bend Z A."""
@@ -118,11 +148,3 @@ class LRSModel(SupervisedModel):
             all_noise=bool(rank <= 1 and errors >= 0.999 * size > 0),
             no_noise=bool(rank >= 0.9 * min(rows.shape) > 1 and errors < 0.01 * size),
         )
-
-
-def _with_centre(codes: Array, A: np.ndarray, centre: np.ndarray) -> tuple[Array, np.ndarray]:
-    """Add the centre to the product, through the atom with a constant code if there is one."""
-    first = to_host(codes[:, 0])
-    if first[0] > 0 and (first == first[0]).all():
-        return codes, np.vstack([A[0] + centre / first[0], A[1:]])
-    return np.pad(codes, [(0, 0), (0, 1)], constant_values=1), np.vstack([A, centre])

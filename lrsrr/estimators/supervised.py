@@ -10,8 +10,6 @@ from sklearn.utils.validation import check_array
 
 from ..arrays import Array, like, on_host, precision, to_host
 from ..cleaning.learning import Learning
-from ..cleaning.start import start_of
-from ..problems.lrs_rr import Start
 from ..regression.refit import Refit
 from ..rows.sampling import Sample, sample_rows
 from ..solver import Solver
@@ -19,21 +17,26 @@ from ..threads import borrowed_cores
 from .base import AUTO, NONNEGATIVE, POSITIVE
 from .cleaning_model import LearningModel
 
-_WEIGHTS = "noise_penalty", "code_penalty", "target_weight", "ridge"
 _SMALL = 2**17  # cells, below which waking a second BLAS thread costs more than it saves
 
 
 class Training(NamedTuple):
-    """What a decomposition is given. X is (the user's X − centre) / unit."""
+    """What a decomposition is given. It is to work on (X − centre) / unit."""
 
     X: Array
     Y: np.ndarray
     output_weights: np.ndarray
     sample_weight: np.ndarray | None
-    start: Start
-    sample: Sample  # in the user's units
+    sample: Sample
+    cleaned: np.ndarray  # the sample
     centre: np.ndarray
     unit: np.ndarray
+
+    def scaled(self) -> Array:
+        """Return a standardised copy of X."""
+        X = self.X - like(self.centre, self.X)
+        X /= like(self.unit, X)
+        return X
 
 
 class SupervisedModel(LearningModel):
@@ -53,9 +56,10 @@ class SupervisedModel(LearningModel):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "threshold" not in state:  # stored by 0.1.0
-            state = state | {"threshold": 0.5}
+            state = state | {"threshold": 0.5, "n_subspaces": "auto"}
             if "cleaner_" in state:
                 state |= {"error_rate_": state["cleaner_"].error_rate, "cleaning_result_": None}
+                state["n_subspaces_"] = 1
                 state.setdefault("refit_ridge_", None)
         super().__setstate__(state)
 
@@ -70,14 +74,10 @@ class SupervisedModel(LearningModel):
             )
 
             centre, unit = self._units(X, sample)
-            start = start_of(self.cleaner_, X, sample, cleaned, centre, unit, self._start_rank())
-            scaled = X - like(centre, X)
-            scaled /= like(unit, X)
             given = None if sample_weight is None else weights
-            T, b = self._decompose(Training(scaled, Y, W, given, start, sample, centre, unit))
+            T, b = self._decompose(Training(X, Y, W, given, sample, cleaned, centre, unit))
             coef = T / unit[:, None]
             intercept = b - centre @ coef
-            del scaled
 
             if self.refit:
                 found, self.cleaner_ = self._refit().fit(
@@ -89,10 +89,6 @@ class SupervisedModel(LearningModel):
     def _decompose(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         """Solve the paper's problem, and keep its parts in the user's units. Return T and b."""
         raise NotImplementedError
-
-    def _start_rank(self) -> int | None:
-        """Return the number of components that the decomposition needs, if it is fixed."""
-        return None
 
     def _cleaning_solver(self) -> Solver:
         """The solver's tolerance and callback are meant for the paper's problem alone."""
@@ -119,8 +115,8 @@ class SupervisedModel(LearningModel):
         return W.astype(float)
 
     def _units(self, X: Array, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-        """Return the centre and unit that standardise X. A given weight leaves X as it is."""
-        if any(getattr(self, name, "auto") != "auto" for name in _WEIGHTS):
+        """Return the centre and unit that standardise X. A given λ leaves X as it is."""
+        if self.noise_penalty != "auto":
             return np.zeros(X.shape[1]), np.ones(X.shape[1])
         unit = np.where(sample.spread > 0, sample.spread, 1.0)
         centre, unit = (

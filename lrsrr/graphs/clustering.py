@@ -1,6 +1,6 @@
 """Clustering of a complete matrix, from its rows to their labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +15,11 @@ from .mixture import Mixture, fit_mixture, leading_axes, model_cost
 from .neighbours import find_neighbours
 from .outliers import unexplained_rows
 from .search import NEIGHBOURS, SLACK, Cut, best_cut
-from .spectral import normalized_cut
+from .spectral import discretized, leading_eigenpairs, modularity
 from .views import whitened
 
 _FEWEST_ROWS = 3  # for each cluster, when their number is estimated
+_ROWS_PER_GROUP, _MOST_GROUPS = 20, 50  # for `quick_labels`
 
 
 class Clustering(NamedTuple):
@@ -73,15 +74,26 @@ def cluster_rows(
     return Clustering(labels, placing @ cut.graph @ placing.T, mixture, explained)
 
 
-def quick_labels(X: NDArray, n_clusters: int, seed: int) -> NDArray:
-    """Return rough labels, for starting another model, from one cut of one neighbour graph."""
+def quick_labels(X: NDArray, n_clusters: int | None, seed: int = 0) -> NDArray:
+    """Return rough labels, for starting another model, from one neighbour graph.
+
+    With no `n_clusters`, take the cut of highest modularity, which errs towards too many.
+    """
     rows = unit_rows(X).astype(np.float32)
-    n_clusters = min(n_clusters, count_directions(rows))
-    if n_clusters == 1:
+    most = min(n_clusters or min(len(X) // _ROWS_PER_GROUP, _MOST_GROUPS), count_directions(rows))
+    if most < 2:
         return np.zeros(len(X), dtype=int)
-    count = min(*X.shape, max(100, 10 * n_clusters))
-    U, values, _ = randomized_svd(rows, count, n_iter=1, random_state=seed)
+    U, values, _ = randomized_svd(rows, min(*X.shape, 160), n_iter=1, random_state=seed)
     # Values at the level of rounding would be blown up by whitening.
-    rank = min(n_clusters, int(np.sum(values > 1e-3 * values[0])) - 1)
+    rank = min(n_clusters or most // 4, int(np.sum(values > 1e-3 * values[0])) - 1)
     graph = find_neighbours(whitened(U * values, values, rank)).angle_graph(NEIGHBOURS)
-    return normalized_cut(graph, n_clusters, seed, SLACK)
+    vectors = leading_eigenpairs(graph, most, seed, SLACK)[1]
+
+    def best(counts: Iterable[int]) -> NDArray:
+        cuts = (discretized(vectors[:, :count]) for count in set(counts))
+        return max(cuts, key=lambda labels: modularity(graph, labels))
+
+    if n_clusters:
+        return best([most])
+    rough = best(np.geomspace(2, most, 8).round().astype(int)).max() + 1
+    return best(range(max(2, 3 * rough // 4), min(4 * rough // 3, most) + 1))

@@ -23,6 +23,11 @@ class Sample(NamedTuple):
     centre: np.ndarray
     spread: np.ndarray
 
+    def part(self, places: np.ndarray) -> "Sample":
+        """Return some of these rows as a sample of their own, in the units of them all."""
+        rows = {name: getattr(self, name)[places] for name in ("X", "indices", "weights")}
+        return self._replace(complete=True, **rows)
+
 
 def take_rows(X: Array, indices: np.ndarray) -> np.ndarray:
     """Fetch some rows of any array to the host, in float64."""

@@ -26,6 +26,7 @@ def advance(
     feedback: Array,
     gains: Array,
     remainder: Array,
+    support: Array,
     thresholds: tuple[float, float, float],
     rescale: float,
     nu: float,
@@ -38,7 +39,7 @@ def advance(
     pull = block.M - Z - (1 + rescale) * UZ
     code_pull(block.UJ, pull, Z, *thresholds[1:], rescale)
     misfit = block.Y - Z @ B - b
-    step = (G @ A.T + misfit @ feedback + nu * pull) @ gains
+    step = (G @ A.T + misfit @ feedback + nu * pull) @ gains * (Z @ support)
     block.Z = Z = Z + step
     block.M = Z + rescale * UZ
     weighted = Z.T * w
@@ -57,9 +58,9 @@ def codes(block: Block) -> Array:
     return block.Z
 
 
-def measure(block: Block, A: Array, B: Array, b: Array, shift: Array) -> tuple:
-    """Sum the parts of the objective, for the codes plus `shift`."""
-    xp, Z, w = namespace(block.X), block.Z + shift, block.w
+def measure(block: Block, A: Array, B: Array, b: Array, lift: Array) -> tuple:
+    """Sum the parts of the objective, for the codes Z (I + lift)."""
+    xp, Z, w = namespace(block.X), block.Z + block.Z @ lift, block.w
     errors = absolute_residual(block.X, Z @ A, 0.0)[:, 0] @ w
     precise = xp.astype(Z, xp.float64)
     gram = (precise.T * xp.astype(w, xp.float64)) @ precise
@@ -67,9 +68,9 @@ def measure(block: Block, A: Array, B: Array, b: Array, shift: Array) -> tuple:
 
 
 def errors(block: Block, A: Array) -> Array:
-    """Return E, in place of the multiplier that is no longer needed."""
+    """Return E, in place of any multiplier, which is no longer needed."""
     xp = namespace(block.X)
-    del block.U
+    block.U = None
     E = block.X - block.Z @ A
     return xp.where(xp.isnan(E), 0.0, E)
 

@@ -1,7 +1,8 @@
 """LRS-RR with k atoms: ADMM that minimises each block exactly, at O(dnk) a sweep.
 
-The first atom's code is one constant for all rows. It carries the mean, and it lets the other
-codes shift up to nonnegative values without changing Z A.
+Each subspace has a block of atoms, and a row has codes on one block only. A block's first atom
+has a constant code. It carries the mean, and it lets the other codes shift up to nonnegative
+values without changing Z A.
 
 A sweep at penalty μ updates, in turn:
 
@@ -30,6 +31,7 @@ from .start import (
     atoms_are_cheaper,
     centred_scores,
     clipped_start,
+    each,
     full_rank_start,
     row_weights,
     spectrum,
@@ -53,15 +55,24 @@ class Compact(Method):
         weights = row_weights(problem.X, problem.sample_weight)
         self.n, self.offset = weights.sum(), np.average(problem.Y, axis=0, weights=weights)
         self.shrink_A, self.shrink_Z = run.thresholder(), run.thresholder()
-        start = problem.start or _default_start(problem, self.shrink_A)
+        starts = each(problem.start or _default_start(problem, self.shrink_A))
+        counts = [len(start.components) + 1 for start in starts]
+        counts = counts if len(starts) > 1 else [problem.n_atoms]
+        ends = np.cumsum(counts)
+        self.spans = [slice(end - count, end) for count, end in zip(counts, ends, strict=True)]
         self.shrink_A.tolerance = self.shrink_Z.tolerance = 1e-7
 
-        sizes = spectrum(start, weights)
+        sizes = spectrum(starts, weights)
         self.norm, threshold = sizes.norm, _first_threshold(sizes)
-        if len(start.components) < min(problem.X.shape):  # At full rank there is no noise.
+        if len(starts[0].components) < min(problem.X.shape):  # At full rank there is no noise.
             self.tol = max(self.tol, _DIGITS * sizes.noise / sizes.deviation)
         if run.warm_start is None:
-            Z, self.A = _factorise(start, sizes, weights, problem.n_atoms, problem.code_penalty)
+            pairs = zip(starts, counts, strict=True)
+            Zs, As = zip(
+                *(_factorise(*pair, weights, problem.code_penalty) for pair in pairs), strict=True
+            )
+            Z, self.A = namespace(Zs[0]).concat(Zs, axis=1), np.vstack(As)
+            del Zs
         else:
             Z, A = (run.warm_start.variables[name] for name in ("codes", "dictionary"))
             self.A, threshold = to_host(A).astype(float), _WARM * threshold
@@ -70,15 +81,22 @@ class Compact(Method):
 
         self.rows = split_rows(problem.X, Z=Z, Y=problem.Y - self.offset, w=weights)
         self.H, cross = self.rows.sum(blocks.begin)
-        self.constant = float(Z[0, 0])
+        # Z @ support is 1 on each row's own block of atoms, and 0 elsewhere.
+        self.support = np.zeros_like(self.H)
+        for span in self.spans:
+            self.support[span.start, span] = 1 / float(namespace(Z).max(Z[:, span.start]))
         self.M_gram, self.UA = self.H, np.zeros_like(self.A)
         self.nu_A = _COPY_PENALTY * _typical_strength(self.H)
         self.nu_Z = _COPY_PENALTY * _typical_strength(self.A @ self.A.T)
         self._regress(cross)
 
+    def _code_sums(self) -> np.ndarray:
+        """Return the sum of each code over the rows, which ZᵀZ holds beside the constant codes."""
+        return np.sum(self.H * self.support, axis=0)
+
     def _regress(self, cross: np.ndarray) -> None:
         """Eq. 8 from ZᵀZ and ZᵀY. With A = V diag(s) Vt, the scores on Vt are Z V diag(s)."""
-        mean = self.H[0] / (self.constant * self.n)
+        mean = self._code_sums() / self.n
         squares, V = np.linalg.eigh(self.A @ self.A.T)
         alive = squares > 1e-14 * squares[-1]
         V, s = V[:, alive], np.sqrt(squares[alive])
@@ -110,18 +128,20 @@ class Compact(Method):
         kappa, weights = min(problem.target_weight / mu, allowed), self.W**2
         gains = np.zeros_like(self.H)
         curvature = A @ A.T + kappa * (B * weights) @ B.T + 2 * self.nu_Z * np.eye(len(A))
-        gains[1:, 1:] = np.linalg.inv(curvature[1:, 1:])
+        for span in self.spans:
+            free = slice(span.start + 1, span.stop)
+            gains[free, free] = np.linalg.inv(curvature[free, free])
         # Z ≥ 0 pushes back no harder than the data can pull, or it would outlast the data's hold.
         cap = problem.noise_penalty * np.abs(A).sum(axis=1).max()
         nu = self.nu_Z * mu
         thresholds = problem.noise_penalty / mu, problem.code_penalty / nu, cap / nu
         ZG, Zstep, self.H, Zmisfit, self.M_gram, steps, infeasible = self.rows.sum(
             blocks.advance,
-            *(A, B, self.b, (kappa * B * weights).T, gains, remainder),
+            *(A, B, self.b, (kappa * B * weights).T, gains, remainder, self.support),
             *(thresholds, rescale, self.nu_Z),
         )
 
-        ZY = Zmisfit + (self.H - Zstep) @ B + np.outer(self.H[0] / self.constant, self.b)
+        ZY = Zmisfit + (self.H - Zstep) @ B + np.outer(self._code_sums(), self.b)
         self._regress(ZY)
         step = self._step_atoms(ZG - Zstep @ A, ZY, kappa, rescale)
         self.A = A + step
@@ -142,7 +162,7 @@ class Compact(Method):
         M = A + rescale * self.UA
         copy = self.shrink_A(M, 1 / (self.nu_A * self.mu)).product()
         self.UA = M - copy
-        misfit = ZY - self.H @ (A @ self.T) - np.outer(self.H[0] / self.constant, self.b)
+        misfit = ZY - self.H @ (A @ self.T) - np.outer(self._code_sums(), self.b)
         pull = pull + kappa * (misfit * self.W) @ Tw.T + self.nu_A * (copy - self.UA - A)
         # T follows A, so the responses resist a step only as far as the ridge binds.
         kappa *= min(3 * self.shrinkage, 1.0)
@@ -154,25 +174,25 @@ class Compact(Method):
         return Q @ (plain - (plain @ TP * damping) @ TP.T)
 
     def _feasible(self) -> tuple[Array, np.ndarray, np.ndarray]:
-        """Return Z, and the shift of it and the A that make it nonnegative at the same product."""
+        """Return Z, a lift L that makes Z (I + L) nonnegative, and the (I − L) A that undoes it."""
         Z = self.rows.collect(blocks.codes)
         shift = np.maximum(-to_host(namespace(Z).min(Z, axis=0)), 0).astype(float)
-        A = self.A.copy()
-        A[0] -= shift @ A / self.constant
-        return Z, shift, A
+        lift = self.support * shift
+        return Z, lift, self.A - lift @ self.A
 
     def bounds(self) -> Bounds:
-        _, shift, A = self._feasible()
-        gram, codes, errors, misfit = self.rows.sum(blocks.measure, A, A @ self.T, self.b, shift)
+        _, lift, A = self._feasible()
+        gram, codes, errors, misfit = self.rows.sum(blocks.measure, A, A @ self.T, self.b, lift)
         nuclear = _nuclear(gram) + _nuclear(A @ A.T)
         return Bounds(self.problem.objective(nuclear, codes.item(), errors.item(), misfit, self.T))
 
     def variables(self) -> dict[str, Array]:
-        Z, shift, A = self._feasible()
+        Z, lift, A = self._feasible()
         return {
-            "codes": Z + like(shift, Z),
+            "codes": namespace(Z).abs(Z + Z @ like(lift, Z)),  # Rounding may leave −0.
             "dictionary": like(A, Z),
             "sparse": self.rows.collect(blocks.errors, self.A),
+            "constant": np.diag(self.support),
             "coef": self.T.T,
             "intercept": self.b + self.offset,
         }
@@ -199,13 +219,14 @@ def _first_threshold(sizes: Spectrum) -> float:
 
 
 def _factorise(
-    start: Start, sizes: Spectrum, weights: np.ndarray, n_atoms: int, code_penalty: float
+    start: Start, n_atoms: int, weights: np.ndarray, code_penalty: float
 ) -> tuple[Array, np.ndarray]:
     """Return Z ≥ 0 and A whose product is the start. Any further atoms are zero, and stay so.
 
     A component u σ vᵀ gives the code √σ u + lift and the atom √σ v. The first atom is the mean,
     less what the lifts add.
     """
+    sizes, weights = spectrum(start, weights), start.weights(weights)
     scores, centre = centred_scores(start, weights)
     xp, w = namespace(scores), like(weights, scores)
     # A component at the level of rounding has no direction to keep.
@@ -226,7 +247,8 @@ def _factorise(
     # Z c and A / c have the same product; take the c at which they cost least.
     cost = _nuclear(to_host((Z.T * w) @ Z)) + code_penalty * float(xp.sum(w @ Z))
     c = float(np.sqrt(_nuclear(A @ A.T) / cost)) or 1.0
-    return Z * c, A / c
+    inside = np.ones(len(weights)) if start.members is None else start.members
+    return Z * like(c * inside[:, None], Z), A / c
 
 
 def _nuclear(gram: np.ndarray) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import Array
 from .compact import Compact
 from .ladmap import Ladmap
-from .start import Start
+from .start import Starts
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,8 @@ class LRSRegressionProblem:
         η/2 ‖(Y − Z A T − b) W‖² + ηγ/2 ‖T W‖² + ‖A‖_* + ‖Z‖_* + λ2 ‖Z‖₁ + λ1 ‖E‖₁.
 
     It is not convex. The variables are "codes" (Z), "dictionary" (A), "sparse" (E, zero where X
-    is missing), "coef" (T transposed) and "intercept" (b).
+    is missing), "coef" (T transposed) and "intercept" (b). The compact method adds "constant",
+    a vector c for which Z c is 1 in every row.
 
     Parameters
     ----------
@@ -32,9 +33,11 @@ class LRSRegressionProblem:
         The diagonal of W.
     sample_weight : ndarray of shape (n,), optional
         A row of weight 2 counts as two copies of it.
-    start : Start, optional
+    start : Start or tuple of Start, optional
         Where the compact method begins. Atoms beyond its components and the mean stay at zero.
         By default, ``n_atoms − 1`` principal components of X with its wild cells clipped.
+        With a start for each of several subspaces, each has atoms of its own, one of them for its
+        mean, and a row's codes are zero on all the others. `n_atoms` is then ignored.
     """
 
     X: Array
@@ -46,7 +49,7 @@ class LRSRegressionProblem:
     n_atoms: int = 32
     output_weights: np.ndarray | None = None
     sample_weight: np.ndarray | None = None
-    start: Start | None = None
+    start: Starts | None = None
 
     methods = {"auto": Compact, "ladmap": Ladmap}
 

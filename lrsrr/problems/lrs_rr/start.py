@@ -1,6 +1,6 @@
 """Where the compact method begins: a rough factor model of the clean rows."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from array_api_compat import is_dask_array
@@ -29,12 +29,28 @@ class Start(NamedTuple):
         In the library of X. The columns are roughly centred and uncorrelated, and fall in size.
     noise : float
         The typical size of a right cell's residual.
+    members : ndarray of shape (n,), optional
+        If this is one of several subspaces, True for the rows that lie on it.
     """
 
     mean: np.ndarray
     components: np.ndarray
     scores: Array
     noise: float
+    members: np.ndarray | None = None
+
+    def weights(self, sample_weight: np.ndarray | None) -> np.ndarray:
+        """Return a weight for each row, which is zero off this subspace."""
+        weights = row_weights(self.scores, sample_weight)
+        return weights if self.members is None else weights * self.members
+
+
+Starts: TypeAlias = Start | tuple[Start, ...]
+
+
+def each(start: Starts) -> tuple[Start, ...]:
+    """Return a start for each subspace."""
+    return (start,) if isinstance(start, Start) else start
 
 
 class Spectrum(NamedTuple):
@@ -70,9 +86,17 @@ def centred_scores(start: Start, weights: np.ndarray) -> tuple[Array, np.ndarray
     return scores - centre, to_host(centre).astype(float)
 
 
-def spectrum(start: Start, sample_weight: np.ndarray | None = None) -> Spectrum:
+def spectrum(start: Starts, sample_weight: np.ndarray | None = None) -> Spectrum:
     """Measure the start, taking its scores for uncorrelated."""
-    weights = row_weights(start.scores, sample_weight)
+    parts = [_spectrum(part, part.weights(sample_weight)) for part in each(start)]
+    counts = np.array([part.n for part in parts])
+    sizes = np.array([(part.noise, part.deviation) for part in parts])
+    noise, deviation = np.sqrt(counts @ sizes**2 / counts.sum()).tolist()
+    values = np.concatenate([part.singular_values for part in parts])
+    return Spectrum(float(counts.sum()), parts[0].d, values, noise, deviation)
+
+
+def _spectrum(start: Start, weights: np.ndarray) -> Spectrum:
     n, d, (scores, _) = float(weights.sum()), len(start.mean), centred_scores(start, weights)
     variances = to_host(like(weights / n, scores) @ scores**2).astype(float)
     deviation = np.sqrt(variances.sum() / d + start.noise**2) or np.abs(start.mean).max() or 1.0

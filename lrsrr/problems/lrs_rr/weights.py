@@ -5,7 +5,7 @@ A component of singular value σ costs 2 √σ in ‖A‖_* + ‖Z‖_*, so the 
 
 import numpy as np
 
-from .start import Start, row_weights, spectrum
+from .start import Starts, row_weights, spectrum
 
 # λ1, over the value at which the weakest component would just survive. Spare atoms would absorb
 # errors at a high λ1; with none, a high one keeps the most extreme rows exact.
@@ -16,7 +16,7 @@ _NOISE_RIDGE = 10.0  # γ over the squared singular value that noise alone reach
 
 
 def automatic_weights(
-    start: Start,
+    start: Starts,
     Y: np.ndarray,
     output_weights: np.ndarray,
     sample_weight: np.ndarray | None = None,
