@@ -8,12 +8,26 @@ from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils import check_array
 
-from lrsrr import FRR, LRR, LRSC, NNLRS, RSI, SSC, KernelLRR, LatentLRR, Solver, memory
+from lrsrr import (
+    FRR,
+    LRR,
+    LRSC,
+    NNLRS,
+    RSI,
+    SSC,
+    KernelLRR,
+    LatentLRR,
+    Solver,
+    SubspaceClustering,
+    memory,
+)
 from lrsrr.datasets import make_subspaces
 from lrsrr.estimators.base import TrivialSolutionWarning
+from lrsrr.problems.leave_one_out import left_out_errors
 
 pytestmark = pytest.mark.filterwarnings("error::lrsrr.estimators.base.TrivialSolutionWarning")
 
@@ -205,7 +219,8 @@ def test_kernel_lrr_takes_a_precomputed_kernel(X):
     Z = KernelLRR(kernel="precomputed").fit(K).representation_
     np.testing.assert_allclose(Z, named.representation_, atol=1e-8)
     left = np.eye(60) - Z
-    np.testing.assert_allclose(named.outlier_scores_**2, np.diag(left @ K @ left.T), atol=1e-8)
+    left_out = np.sqrt(np.diag(left @ K @ left.T)) / left.diagonal()
+    np.testing.assert_allclose(named.outlier_scores_, left_out, atol=1e-7)
     with pytest.raises(ValueError, match="symmetric"):
         KernelLRR(kernel="precomputed").fit(np.triu(K))
 
@@ -236,3 +251,51 @@ def test_one_huge_outlier_leaves_the_others_represented(model, length, X, rng):
     spoiled = np.vstack([X, length * rng.standard_normal(25)])
     left = clone(model).fit(spoiled).outlier_scores_[:60]
     assert np.linalg.norm(left) < 0.4 * np.linalg.norm(X)
+
+
+@pytest.fixture(scope="module")
+def union():
+    return make_subspaces(160, 50, n_subspaces=4, rank=3, noise=0.01, random_state=0)
+
+
+@pytest.mark.parametrize("fault", ["ordinary length", "other units", "one cell", "rows of codes"])
+@pytest.mark.parametrize("model", [*MODELS, LRSC(), FRR(combine="features")], ids=repr)
+def test_wrong_rows_score_highest(model, fault, union, rng):
+    X = union.X / union.X.std()
+    if fault == "one cell":
+        X[[0, 1, 2], [0, 1, 2]] = -999
+    elif fault == "rows of codes":
+        X[:3] = -200
+    else:
+        X[:3] = rng.standard_normal((3, 50)) * (
+            np.c_[[2, 10, 100]] if fault == "other units" else 1
+        )
+    scores = clone(model).fit(X).outlier_scores_
+    assert roc_auc_score(np.arange(160) < 3, scores) > 0.95
+
+
+def test_the_score_is_the_error_of_a_ridge_fit_without_the_row(rng):
+    X = rng.standard_normal((40, 6))
+    Z = X @ np.linalg.solve(X.T @ X + 3 * np.eye(6), X.T)
+    scores = left_out_errors(*np.linalg.norm([X - Z @ X, X], axis=2), Z.diagonal())
+    for row, score in enumerate(scores):
+        others = np.delete(X, row, axis=0)
+        missed = 3 * np.linalg.solve(others.T @ others + 3 * np.eye(6), X[row])
+        assert score == pytest.approx(np.linalg.norm(missed))
+
+
+def test_long_outliers_take_no_direction_from_frr(union, rng):
+    X = np.vstack([union.X, 100 * rng.standard_normal((2, 50))])
+    assert np.linalg.norm(FRR().fit(X).sparse_[:160]) < 0.1 * np.linalg.norm(union.X)
+
+
+@pytest.mark.parametrize("model", [NNLRS(), NNLRS(zero_diagonal=True), SSC()], ids=repr)
+def test_duplicate_rows_change_nothing(model, union):
+    rows = np.r_[:160, :160, :40]
+    clustering = SubspaceClustering(4, representation=model, random_state=0).fit(union.X[rows])
+    assert adjusted_rand_score(union.labels[rows], clustering.labels_) == 1
+    repeated, once = clustering.representation_model_, clone(model).fit(union.X)
+    np.testing.assert_allclose(repeated.outlier_scores_, once.outlier_scores_[rows], rtol=0.05)
+    np.testing.assert_allclose(
+        repeated.representation_ @ union.X[rows], once.low_rank_[rows], atol=1e-9
+    )

@@ -12,14 +12,19 @@ from ..arrays import Array, like
 from ..backends import Factors
 from ..memory import require_memory
 from ..problems.kernel_lrr import KernelLRRProblem
+from ..problems.leave_one_out import left_out_errors
 from ..problems.reduction import Weight
 from ..solver import Solver
 from .base import AUTO, POSITIVE
 from .representation import FactoredRepresentation
 
+_FAR = 5.0  # median distances from the centre. A row beyond would flatten the kernel on the rest.
+
 
 def _typical_argument(kernel: str, X: np.ndarray) -> float:
     """Return the usual size of what `gamma` multiplies in a kernel."""
+    distances = np.linalg.norm(X - np.median(X, axis=0), axis=1)
+    X = X[distances <= (_FAR * np.median(distances) or np.inf)]
     if kernel == "rbf":
         return X.var(axis=0).sum()
     if kernel in ("laplacian", "chi2"):
@@ -50,7 +55,7 @@ class KernelLRR(FactoredRepresentation):
     low_rank_, sparse_ : ndarrays shaped like X
         Z X and the rest of X.
     outlier_scores_ : ndarray of shape (n_samples,)
-        The length of each sample's error in feature space.
+        As in `LRR`, with lengths in feature space.
     gamma_ : float or None
         The value used.
     representation_, factors_, noise_penalty_, n_iter_, result_
@@ -116,6 +121,8 @@ class KernelLRR(FactoredRepresentation):
     def _keep(self, variables: dict[str, Array], problem: Any, X: Array) -> None:
         _, s, _ = self.factors_ = Factors(*(like(variables[key], X) for key in ("U", "s", "Vt")))
         self.low_rank_ = self._rebuild(X)
-        self.sparse_, self.outlier_scores_ = X - self.low_rank_, like(variables["residuals"], X)
+        self.sparse_ = X - self.low_rank_
+        errors, lengths = like(variables["residuals"], X), like(abs(problem.K.diagonal()) ** 0.5, X)
+        self.outlier_scores_ = left_out_errors(errors, lengths, self._leverage(X))
         empty = not len(s) and problem.K.any() and len(X) > 1
         self._warn_if_trivial(all_noise=empty, no_noise=1 < len(X) == len(s) and s[-1] > 1 - 1e-5)

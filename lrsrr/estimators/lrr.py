@@ -43,7 +43,8 @@ class LRR(FactoredRepresentation):
     low_rank_, sparse_ : arrays of shape (n_samples, n_features)
         Z times the dictionary, and E. X is their sum.
     outlier_scores_ : array of shape (n_samples,)
-        The length of each row of E.
+        How far each row is from what the other rows make of it: the length of its row of E, over
+        one less its weight in its own representation. A row that represents itself scores high.
     noise_penalty_ : float
         The weight used.
     n_iter_ : int
@@ -87,6 +88,9 @@ class LRR(FactoredRepresentation):
             if atoms.shape[1] != X.shape[1]:
                 raise ValueError(f"dictionary has {atoms.shape[1]} features; X has {X.shape[1]}.")
         return LRRProblem(X, self.noise_penalty, self.noise, atoms)
+
+    def _diagonal(self, X: Array) -> Array:
+        return super()._diagonal(X) if self.dictionary is None else 0 * X[:, 0]
 
     def _rebuild(self, X: Array) -> Array:
         return X - self.result_.variables["E"]

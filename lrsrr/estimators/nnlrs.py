@@ -9,14 +9,15 @@ from ..problems.nnlrs import NNLRSProblem
 from ..problems.reduction import Weight
 from ..solver import Solver
 from .base import AUTO, NONNEGATIVE
-from .representation import Representation
+from .representation import SparseRepresentation
 
 
-class NNLRS(Representation):
+class NNLRS(SparseRepresentation):
     """A nonnegative, low-rank and sparse representation, which is a graph on the samples.
 
     It solves min ‖Z‖_* + code_penalty ‖Z‖₁ + noise_penalty ‖E‖₂,₁ subject to X = Z X + E and
     Z ≥ 0, by default to a duality gap of 1e-3. An iteration costs O(n_samples³).
+    Under an "auto" `noise_penalty`, equal rows count as one.
 
     Parameters
     ----------
@@ -38,7 +39,7 @@ class NNLRS(Representation):
     low_rank_, sparse_ : ndarrays of shape (n_samples, n_features)
         Z X and E. X is their sum.
     outlier_scores_ : ndarray of shape (n_samples,)
-        The length of each row of E.
+        As in `LRR`.
     noise_penalty_, code_penalty_ : float
         The weights used.
     n_iter_ : int
@@ -54,7 +55,7 @@ class NNLRS(Representation):
     True
     """
 
-    _parameter_constraints = Representation._parameter_constraints | {
+    _parameter_constraints = SparseRepresentation._parameter_constraints | {
         "code_penalty": [AUTO, NONNEGATIVE],
         "zero_diagonal": ["boolean"],
     }

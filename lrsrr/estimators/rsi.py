@@ -44,6 +44,9 @@ class RSI(FactoredRepresentation):
     def _problem(self, X: Array) -> RSIProblem:
         return RSIProblem(X, self.noise_penalty)
 
+    def _leverage(self, X: Array) -> Array:
+        return 0 * X[:, 0]  # A row pays for its length in D, so it gains nothing from itself.
+
     def _keep(self, variables: dict[str, Array], problem: Any, X: Array) -> None:
         super()._keep(variables, problem, X)
         self.dictionary_ = X - variables["E"]

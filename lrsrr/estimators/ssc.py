@@ -9,14 +9,14 @@ from ..arrays import Array
 from ..problems.reduction import Weight
 from ..problems.ssc import SSCProblem
 from ..solver import Solver
-from .representation import Representation
+from .representation import SparseRepresentation
 
 
-class SSC(Representation):
+class SSC(SparseRepresentation):
     """Write each sample as a sparse combination of the others.
 
     It solves min ‖Z‖₁ + noise_penalty · noise(E) subject to X = Z X + E and diag(Z) = 0, exactly,
-    by an active-set method.
+    by an active-set method. Under an "auto" `noise_penalty`, equal rows count as one.
 
     Parameters
     ----------
@@ -55,7 +55,7 @@ class SSC(Representation):
     True
     """
 
-    _parameter_constraints = Representation._parameter_constraints | {
+    _parameter_constraints = SparseRepresentation._parameter_constraints | {
         "noise": [StrOptions({"frobenius", "l1"})],
         "affine": ["boolean"],
     }

@@ -24,7 +24,8 @@ class _Descent(Method):
     def __init__(self, problem: "FRRProblem", run: Run) -> None:
         self.truncate = run.thresholder()
         self.data = data = Reduction(problem.X, self.truncate, "l21", problem.noise_penalty)
-        self.rank = shared_rank(data.U, data.s, data.X) if problem.rank == "auto" else problem.rank
+        auto = problem.rank == "auto"
+        self.rank = shared_rank(data.U, data.s, data.X, data.weight) if auto else int(problem.rank)
         self.objective = math.inf
 
     def _fall_to(self, objective: float) -> Residuals:
@@ -66,7 +67,7 @@ class _Samples(_Descent):
         data, factors = self.data, self.factors
         E = data.error(data.U - self.missed)
         kept = factors.head(int((factors.s > 1e-10).sum()))
-        return data.solution(kept, E=E) | {"rank": self.rank}
+        return data.solution(kept, E=E, leverage=data.leverage(E)) | {"rank": self.rank}
 
 
 class _Features(_Descent):
@@ -100,6 +101,7 @@ class _Features(_Descent):
         basis = Vt[: self.rank if Vt.any() else 0]
         E = data.residual(data.X @ Vt.T * self.kept, Vt)
         found = {"U": basis.T, "s": np.ones(len(basis)), "Vt": basis, "E": E}
+        found["leverage"] = data.leverage(E)
         found = {name: like(value, data.given) for name, value in found.items()}
         return found | {"noise_penalty": data.weight, "rank": self.rank}
 
@@ -122,8 +124,8 @@ class FRRProblem:
 
     Notes
     -----
-    The variables are "U", "s" and "Vt", the skinny SVD of Z̃; "E"; and the "noise_penalty" and
-    "rank" used.
+    The variables are "U", "s" and "Vt", the skinny SVD of Z̃; "E"; each row's "leverage" in Z;
+    and the "noise_penalty" and "rank" used.
     """
 
     X: Array

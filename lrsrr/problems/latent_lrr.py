@@ -60,7 +60,8 @@ class _Reduced(Splitting):
     def variables(self) -> dict[str, Array]:
         data, (U, s, Vt) = self.data, self.features.factors
         E = data.residual(self._image(self.x[0], self.x[1], 0.0), data.Vt)
-        return data.solution(self.samples.factors, E=E, L_U=data.Vt.T @ U, L_s=s, L_Vt=Vt @ data.Vt)
+        L = {"L_U": data.Vt.T @ U, "L_s": s, "L_Vt": Vt @ data.Vt}
+        return data.solution(self.samples.factors, E=E, leverage=data.leverage(E), **L)
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ class LatentLRRProblem:
 
     Notes
     -----
-    The variables are those of `LRRProblem`, and "L_U", "L_s" and "L_Vt", the skinny SVD of L.
+    The variables are those of `LRRProblem`; "L_U", "L_s" and "L_Vt", the skinny SVD of L; and each
+    row's "leverage" in Z X + X L.
     """
 
     X: Array

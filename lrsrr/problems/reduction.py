@@ -75,6 +75,10 @@ class Reduction:
         """Return Λ Aᵀ U, which has the singular values of Λ Aᵀ."""
         return multiplier @ self.Vt.T * self.s
 
+    def leverage(self, E: Array) -> Array:
+        """Return the diagonal of (X − E) X⁺: each row's weight in its own fit, where A is X."""
+        return namespace(E).vecdot(self.U - E @ self.Vt.T / self.s, self.U)
+
     def solution(self, W: Factors, **others: Array) -> dict[str, Array]:
         """Return the variables for Z = W Uᵀ, in the precision that X came in."""
         U, s, Vt = W

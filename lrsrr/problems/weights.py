@@ -31,10 +31,13 @@ def _lone_samples(U: Array, k: int) -> int:
     return int(np.count_nonzero(to_host(row_norms(U[:, :k])) > _ALONE))
 
 
-def shared_rank(U: np.ndarray, s: np.ndarray, A: np.ndarray) -> int:
-    """Count the directions of the signal, less those that a single sample spans."""
+def shared_rank(U: np.ndarray, s: np.ndarray, A: np.ndarray, weight: float) -> int:
+    """Count the directions of the signal, less those that a single sample spans and E can take.
+
+    A sample longer than 1 / `weight` stays in Z, where it would push a true direction out.
+    """
     k = signal_rank(s, A)
-    return max(k - _lone_samples(U, k), 1)
+    return max(k - _lone_samples(U[weight * row_norms(A) < 1], k), 1)
 
 
 def choose_weight(noise: str, T: Array, scales: Array, A: Array, power: int = 1) -> float:
