@@ -78,6 +78,14 @@ def ridge() -> RidgeCV:
     return RidgeCV(np.logspace(-8, 4, 25))
 
 
+class PlainPursuit(RobustPCA):
+    """The paper's baseline: pursuit at the textbook weight for the training rows, unrefined."""
+
+    def fit(self, X, y=None):
+        self.noise_penalty = max(np.shape(X)) ** -0.5
+        return super().fit(X)
+
+
 def rivals() -> dict:
     """Those that cannot take NaN get each column's mean in its place."""
     ransac = RANSACRegressor(ridge(), min_samples=0.5, max_trials=20, random_state=0)
@@ -88,6 +96,6 @@ def rivals() -> dict:
         "RANSAC": MultiOutputRegressor(ransac),
     }
     return {name: make_pipeline(SimpleImputer(), model) for name, model in plain.items()} | {
-        "RPCA+LSR": make_pipeline(RobustPCA(random_state=0), LinearRegression()),
+        "RPCA+LSR": make_pipeline(PlainPursuit(random_state=0), LinearRegression()),
         "LR-RR": LowRankRobustRegressor(refit=False, random_state=0),
     }

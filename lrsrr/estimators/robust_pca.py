@@ -5,26 +5,35 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, to_host
-from ..cleaning.low_rank import cleaner_of_low_rank
+from ..arrays import Array, namespace, to_host
+from ..cleaning.low_rank import cleaner_of_low_rank, is_exact, learn_low_rank, parts_of
 from ..problems.rpca import RobustPCAProblem
 from ..solver import Solver
 from .base import AUTO, POSITIVE, Estimator
 from .cleaning_model import CleaningModel
 
 
-class RobustPCA(CleaningModel):
-    """Split X into a part of low rank and sparse gross errors, by principal component pursuit.
+def _textbook_weight(X: Array) -> float:
+    """Return 1 / √(p max(n, d)), where p is the share of the cells that are observed."""
+    observed = int(namespace(X).count_nonzero(X == X))
+    return (max(observed, 1) / min(X.shape)) ** -0.5
 
-    It minimises ``‖L‖_* + noise_penalty * ‖X − L‖₁`` over the cells that are not NaN. The rank
-    need not be known. X may be a NumPy, CuPy or PyTorch array, or a Dask array chunked by rows.
+
+class RobustPCA(CleaningModel):
+    """Split X into a part of low rank, and the gross errors and noise that are left.
+
+    Principal component pursuit minimises ``‖L‖_* + noise_penalty * ‖X − L‖₁`` over the cells that
+    are not NaN. Unless it recovers L exactly, that L is shrunk and holds noise, so by default L
+    then comes from the model of clean rows that `CellCleaner` learns. The rank need not be known.
+    X may be a NumPy, CuPy or PyTorch array, or a Dask array chunked by rows.
 
     Parameters
     ----------
     noise_penalty : float or "auto", default="auto"
-        λ. A larger value calls fewer cells wrong. "auto" is ``max(X.shape) ** -0.5``.
+        λ. A number gives plain pursuit, and a larger one calls fewer cells wrong. "auto" starts
+        with pursuit at ``(p * max(X.shape)) ** -0.5``, where p is the share of observed cells.
     solver : Solver, optional
-        By default the run ends at a certified relative gap of 1e-3.
+        By default pursuit ends at a certified relative gap of 1e-3.
     random_state : int, RandomState or None
         Seeds the truncated SVD backends.
 
@@ -36,10 +45,13 @@ class RobustPCA(CleaningModel):
         The right singular vectors of `low_rank_`, which is not centred.
     singular_values_ : array of shape (rank,)
     noise_penalty_ : float
+    refined_ : bool
+        Whether `low_rank_` comes from the learned model, and not from pursuit.
     cleaner_ : lrsrr.cleaning.Cleaner
         The model of clean rows that `transform` and the other readings use.
     n_iter_ : int
     result_ : Result
+        How pursuit went. Its objective and gap describe `low_rank_` only if that is not refined.
 
     Examples
     --------
@@ -72,12 +84,21 @@ class RobustPCA(CleaningModel):
         """Decompose X. NaN marks a missing cell, and `y` is ignored."""
         X = self._check_X(X, reset=True)
         auto = self.noise_penalty == "auto"
-        self.noise_penalty_ = max(X.shape) ** -0.5 if auto else float(self.noise_penalty)
+        self.noise_penalty_ = _textbook_weight(X) if auto else float(self.noise_penalty)
         result = self._solve(RobustPCAProblem(X, self.noise_penalty_))
-        found = result.variables
-        self.low_rank_, self.sparse_ = found["low_rank"], found["sparse"]
-        self.components_, self.singular_values_ = found["components"], found["singular_values"]
-        self.cleaner_ = cleaner_of_low_rank(X, self.low_rank_, self.components_)
+        parts = result.variables
+        self.refined_ = auto and result.status != "stopped" and not is_exact(X, parts)
+        if self.refined_:
+            del parts["low_rank"]  # Make room.
+            solver = self._cleaning_solver()
+            self.cleaner_ = learn_low_rank(X, parts.pop("sparse"), solver, self.random_state)
+            parts.update(parts_of(X, self.cleaner_))
+        else:
+            self.cleaner_ = cleaner_of_low_rank(X, parts["low_rank"], parts["components"])
+        self.low_rank_, self.sparse_ = parts["low_rank"], parts["sparse"]
+        self.components_, self.singular_values_ = parts["components"], parts["singular_values"]
+        if self.refined_:
+            return self
 
         values = to_host(self.singular_values_)
         removed = (result.objective - values.sum(dtype=float)) / self.noise_penalty_  # ‖X − L‖₁
@@ -88,11 +109,20 @@ class RobustPCA(CleaningModel):
         )
         return self
 
+    def _cleaning_solver(self) -> Solver:
+        """The solver's tolerance, limit and callback are meant for pursuit alone."""
+        given = self.solver or Solver()
+        return Solver(svd=given.svd, verbose=given.verbose)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"refined_": False} | state if "low_rank_" in state else state)
+
     def transform(self, X: Any) -> Array:
         """Return the low-rank part of each row, undisturbed by its wrong and missing cells.
 
-        Each row is coded alone on `components_`, so a noisy training row comes out near its row of
-        `low_rank_` rather than equal to it. A row with nothing observed becomes their mean.
+        Each row is coded alone. Unless the fit is `refined_`, a noisy training row therefore comes
+        out near its row of `low_rank_` rather than equal to it. A row with nothing observed becomes
+        the mean.
         """
         X = self._check_rows(X)
         return self.cleaner_.project(X)
