@@ -113,7 +113,7 @@ def test_nan_is_missing_or_points_to_the_remedy(kind):
             run(kind, np.ma.masked_equal(np.nan_to_num(holed, nan=-1), -1)), expected
         )
     else:
-        with pytest.raises(ValueError, match="RobustPCA"):
+        with pytest.raises(ValueError, match="CellCleaner"):
             run(kind, holed)
 
 

@@ -189,7 +189,7 @@ def test_dear_errors_call_for_a_start_of_full_rank(shape, rng):
     start, X[2, 3] = principal(X, 2, 1.0), np.nan
     assert atoms_are_cheaper(X, start, 10.0)
     assert not atoms_are_cheaper(X, start, 0.01)
-    mean, components, scores, _ = full_rank_start(X, start, Thresholder(Full(), rng))
+    mean, components, scores, *_ = full_rank_start(X, start, Thresholder(Full(), rng))
     X[2, 3] = (start.mean + start.scores @ start.components)[2, 3]
     assert_allclose(mean + scores @ components, X, atol=1e-8)
     assert_allclose(components @ components.T, np.eye(8), atol=1e-8)

@@ -55,6 +55,8 @@ class Cleaner:
         If given, wrong cells are expected to form regions.
     occluded_share : float
         The share of the training images that had such regions.
+    has_gaps : bool
+        Whether many of the training cells were missing.
     settings : Settings
     subspaces : tuple of Cleaner
         If there are any, this model of all the rows only chooses which of them explains a row.
@@ -78,6 +80,7 @@ class Cleaner:
     threshold: float = 0.5
     image_shape: tuple[int, ...] | None = None
     occluded_share: float = 0.0
+    has_gaps: bool = False
     settings: Settings = field(default_factory=Settings)
     subspaces: tuple["Cleaner", ...] = ()
     shares: np.ndarray = field(default_factory=lambda: np.empty(0))
@@ -231,7 +234,10 @@ def read_block(
         return reading(model, X, posterior, *arguments)
     xp, parts = namespace(X), []
     labels = model.likeliest(readings.repaired(replace(model, threshold=0.5), X, posterior))
+    # So few cells fit every subspace, and only the whole can speak for them.
+    few = xp.sum(posterior.trust, axis=1) <= min(len(part.basis) for part in model.subspaces)
+    labels = xp.where(few, len(model.subspaces), labels)
     for label in np.unique(to_host(labels)).tolist():
-        subspace, rows = model.subspaces[label], X[labels == label]
+        subspace, rows = (*model.subspaces, model)[label], X[labels == label]
         parts.append(reading(subspace, rows, code_rows(rows, subspace), *arguments))
     return xp.take(xp.concat(parts), xp.argsort(xp.argsort(labels, stable=True)), axis=0)

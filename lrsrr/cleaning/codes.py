@@ -64,8 +64,8 @@ class Codes:
 class ExactCodes(Codes):
     """`Codes` by a solve for each row.
 
-    In a narrow table it matters which cells are lost, so the average Hessian will not do.
-    `information` stays zero, since the variance of the fit already leaves each cell out.
+    In a narrow table, or across a gap, it matters which cells are lost, so the average Hessian
+    will not do. `information` stays zero, since the fit's variance already leaves each cell out.
     """
 
     def __init__(self, basis: np.ndarray, variances: np.ndarray, Y: Array) -> None:
@@ -93,8 +93,8 @@ class ExactCodes(Codes):
         self._left_out = xp.astype(h / maximum(1 - trust * h, 1e-6), self.z.dtype)
 
 
-def codes_for(basis: np.ndarray, variances: np.ndarray, Y: Array) -> Codes:
-    """Solve exactly where a cell's leverage, k / d, is high and that is affordable."""
+def codes_for(basis: np.ndarray, variances: np.ndarray, Y: Array, gaps: bool) -> Codes:
+    """Solve exactly, if that is affordable, where rows have gaps or a cell's leverage is high."""
     k, d = basis.shape
-    exact = 3 * k > d and k * k * d <= _AFFORDABLE
+    exact = (gaps or 3 * k > d) and 0 < k * k * d <= _AFFORDABLE
     return (ExactCodes if exact else Codes)(basis, variances, Y)

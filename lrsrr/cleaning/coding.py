@@ -53,7 +53,7 @@ class Search:
     def __init__(self, model: "Cleaner", cells: Cells, regions: Regions | None = None) -> None:
         xp, Y = namespace(cells.Y), cells.Y
         self.model, self.cells, self.regions = model, cells, regions
-        self.codes = codes_for(model.basis, model.variances, Y)
+        self.codes = codes_for(model.basis, model.variances, Y, model.has_gaps)
         self.trust, self.pull, self.prediction, self.variance = (xp.zeros_like(Y) for _ in range(4))
         self.count = xp.sum(xp.astype(cells.observed, Y.dtype), axis=1)
         self.row_scale = xp.full_like(self.count, model.settings.first_scale)

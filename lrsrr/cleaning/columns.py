@@ -43,6 +43,9 @@ def describe_columns(sample: Sample) -> Columns:
     X, centre = sample.X, sample.centre
     bulk = quantile(np.abs(X - centre), _BULK) / ndtri((1 + _BULK) / 2)
     spread = np.maximum(sample.spread, bulk)
+    spread[spread < 1e-100] = (
+        0  # The far tail of a peak can be so small that its square underflows.
+    )
     usual = np.median(spread[spread > 0]) if spread.any() else np.abs(centre).max() or 1.0
     spread = np.where(spread > 0, spread, usual)
 

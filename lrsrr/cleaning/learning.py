@@ -24,6 +24,7 @@ from .sums import CellSums, Moments, pool, sum_rows
 
 _FOLDS = 5
 _SPARE_AXES = 16
+_GAPS = 0.02  # of the cells
 _FALLING = 0.35  # in log noise: its variance has halved in a round
 _LEAST_SHARE = 0.3  # of right cells in a column. A larger gain than one over this adds only noise.
 _SINGLE_CELLS, _SINGLE_SIGNAL = (
@@ -47,6 +48,7 @@ class Learning(Method):
             *(columns.centre, settings.first_noise * columns.spread, no_axes, np.empty(0)),
             error_rate=settings.first_rate,
             columns=columns,
+            has_gaps=bool(np.isnan(sample.X).mean() > _GAPS),
             settings=settings,
         )
         self.places, self.weights = _folds(sample), _as_counts(sample.weights)
@@ -56,7 +58,7 @@ class Learning(Method):
         ]
         self.fold_models = [self.model] * len(self.folds)
         self.axes, self.gain, self.rounds = no_axes, np.ones(d), 0
-        self.least_noise = np.inf
+        self.least_noise, self.rates = np.inf, list[float]()
 
     def sweep(self, penalty: float) -> Residuals:
         """Return how far the noise fell, and how far the error rate moved beyond chance."""
@@ -76,7 +78,9 @@ class Learning(Method):
             # Some columns lag in a steep fall, and rows that followed it would flag them for good.
             held = before.settings._replace(scale_prior=float(len(before.unit)))
             self.fold_models = [replace(model, settings=held) for model in self.fold_models]
-        moved = abs(self.model.error_rate**0.5 - before.error_rate**0.5)
+        # A rate that returns to an earlier one is cycling, and will get no better.
+        self.rates.append(before.error_rate)
+        moved = np.abs(self.model.error_rate**0.5 - np.sqrt(self.rates[2:] or self.rates)).min()
         moved -= 0.5 / np.sqrt(max(self.sums.observed.sum(), 1))  # the standard error
         moved = max(moved, abs(self.model.occluded_share - before.occluded_share) / 4)
         if self.rounds <= 2:  # Nothing has been predicted yet.

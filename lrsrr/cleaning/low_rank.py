@@ -11,12 +11,12 @@ from ..arrays import Array, like, namespace, precision, to_host
 from ..robust import NORMAL_MAD
 from ..rows import map_rows
 from ..rows.sampling import sample_rows, take_rows
-from ..solver import Residuals, Solver
+from ..solver import Solver
 from ..threads import borrowed_cores
 from .calibration import calibrated, held_out_reading
 from .cleaner import Cleaner
 from .columns import FINEST
-from .learning import CleaningProblem, Learning
+from .learning import CleaningProblem
 
 _SAMPLE_CELLS = 2**16
 _GROSS = 5.0  # deviations of the noise, beyond which a cell of E counts towards the error rate
@@ -50,28 +50,6 @@ def _outside(values: Array, low: Array, high: Array) -> Array:
     return (values < low) | (values > high)
 
 
-class _SteadyLearning(Learning):
-    """Keeps the profile of the noise from falling below its level, `unit`.
-
-    In a narrow table with little noise it would, and every row would then be coded as if it
-    were all errors.
-    """
-
-    def sweep(self, penalty: float) -> Residuals:
-        residuals = super().sweep(penalty)
-        self.model, *self.fold_models = (
-            replace(model, profile=np.maximum(model.profile, 1.0))
-            for model in (self.model, *self.fold_models)
-        )
-        return residuals
-
-
-class LowRankProblem(CleaningProblem):
-    """A `CleaningProblem` whose model is wanted for its low-rank part."""
-
-    methods = {"auto": _SteadyLearning}
-
-
 def learn_low_rank(X: Array, sparse: Array, solver: Solver, random_state: Any) -> Cleaner:
     """Learn the model of clean rows, and keep the components that stand clear of the noise.
 
@@ -83,14 +61,11 @@ def learn_low_rank(X: Array, sparse: Array, solver: Solver, random_state: Any) -
     far = _outside(X, centre - limit, centre + limit)
     X = xp.where(far & _outside(sparse, -limit, limit), xp.nan, X)
     sample = sample_rows(X)
-    # The far tail of a peak can be so small that its square underflows.
-    least = sample.resolution**2 * sample.spread.max()
-    sample = sample._replace(spread=np.maximum(sample.spread, least * (sample.spread > 0)))
     (n, d), observed = sample.X.shape, np.count_nonzero(sample.X == sample.X)
     # A matrix of rank r has r (n + d − r) degrees of freedom, which the cells must outnumber.
     ranks = np.arange(1, min(n, d))
     most = max(int(np.sum(ranks * (n + d - ranks) < observed)), 1)
-    problem = LowRankProblem(X, sample, rank=most)
+    problem = CleaningProblem(X, sample, rank=most)
     model = solver.solve(problem, random_state=random_state).variables["cleaner"]
     right = max(observed, 1) / (n * d) * (1 - model.error_rate)
     model = _without_noise(model, n if sample.complete else X.shape[0], noise=1 / right)

@@ -117,7 +117,7 @@ class Estimator(BaseEstimator):
         if found:
             raise ValueError(
                 f"Input X contains NaN, which {type(self).__name__} does not accept. "
-                "Fill the missing cells first with RobustPCA().fit_transform(X)."
+                "Fill the missing cells first with CellCleaner().fit_transform(X)."
             )
 
     def _solve(self, problem: Problem) -> Result:

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from sklearn.base import ClusterMixin, clone
 from sklearn.utils._param_validation import HasMethods
 
+from ..cleaning import Cleaner
+from ..cleaning.coding import Posterior
+from ..cleaning.readings import repaired
 from ..graphs.affinity import representation_graphs
 from ..graphs.clustering import cluster_rows
 from ..graphs.coordinates import subspace_basis
@@ -15,6 +18,7 @@ from ..graphs.mixture import Mixture
 from ..memory import require_memory
 from ..solver.loop import generator
 from .base import COUNT, Estimator, TrivialSolutionWarning
+from .cell_cleaner import CellCleaner
 
 _BYTES_PER_PAIR = 48  # a few single-precision tables for each of a few threads
 
@@ -22,10 +26,11 @@ _BYTES_PER_PAIR = 48  # a few single-precision tables for each of a few threads
 class SubspaceClustering(ClusterMixin, Estimator):
     """Group samples by the linear subspace that they lie near.
 
-    It cuts graphs made from a self-expressive representation, and keeps the cuts whose clusters
-    best predict their own left-out samples. A row that no subspace explains joins the likeliest
-    cluster afterwards, and has no say in them.
-    Only the direction of a row matters. For affine subspaces, append a constant column.
+    It repairs wrong and missing cells as `CellCleaner` does, cuts graphs made from a
+    self-expressive representation, and keeps the cuts whose clusters best predict their own
+    left-out samples. A row that no subspace explains joins the likeliest cluster afterwards, and
+    has no say in them. Only the direction of a repaired row matters.
+    For affine subspaces, append a constant column.
 
     Parameters
     ----------
@@ -53,6 +58,7 @@ class SubspaceClustering(ClusterMixin, Estimator):
         The rows of X that the graph links, in rising order.
     representation_model_ : estimator or None
         The copy of `representation` fitted to those rows.
+    cleaner_ : lrsrr.cleaning.Cleaner
 
     Examples
     --------
@@ -66,6 +72,7 @@ class SubspaceClustering(ClusterMixin, Estimator):
     True
     """
 
+    _accepts_nan = True
     _parameter_constraints = {
         "n_clusters": [COUNT, None],
         "representation": [HasMethods("fit"), None],
@@ -94,15 +101,17 @@ class SubspaceClustering(ClusterMixin, Estimator):
         X = self._check_X(X, reset=True, convert=False)
         rng = generator(self.random_state)
         self.landmarks_ = self._choose_landmarks(len(X), rng)
-        landmarks = X[self.landmarks_]
+        seed = int(rng.integers(2**31))
+        cleaner = CellCleaner(random_state=seed)
+        landmarks = cleaner.fit_transform(X[self.landmarks_])
+        self.cleaner_ = cleaner.cleaner_
         model = self.representation
         self.representation_model_ = None if model is None else clone(model).fit(landmarks, None)
         graphs = [] if model is None else representation_graphs(self.representation_model_)
-        seed = int(rng.integers(2**31))
         found = cluster_rows(landmarks, self.n_clusters, seed, self.max_clusters, graphs)
 
         self.affinity_matrix_, self._mixture = found.graph, found.mixture._asdict()
-        self.labels_ = found.labels if len(landmarks) == len(X) else found.mixture.predict(X)
+        self.labels_ = found.labels if len(landmarks) == len(X) else self._likeliest(X)
         self.labels_[self.landmarks_] = found.labels
         self.n_clusters_ = len(found.mixture.groups)
         self.bases_ = [
@@ -117,7 +126,18 @@ class SubspaceClustering(ClusterMixin, Estimator):
     def predict(self, X: Any) -> NDArray:
         """Return the likeliest cluster of each row."""
         X = self._check_X(X, reset=False, convert=False)
-        return Mixture(**self._mixture).predict(X)
+        return self._likeliest(X)
+
+    def _likeliest(self, X: NDArray) -> NDArray:
+        mixture = Mixture(**self._mixture)
+        if self.cleaner_ is not None:
+            return self.cleaner_.read(X, _label, mixture)
+        self._refuse_nan(bool(np.isnan(X).any()))
+        return mixture.predict(X)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A model stored by 0.1.0 has no cleaner, and labels rows as they are."""
+        super().__setstate__({"cleaner_": None} | state if "labels_" in state else state)
 
     def _choose_landmarks(self, n_samples: int, rng: np.random.Generator) -> NDArray:
         count = min(n_samples, self.n_landmarks or n_samples)
@@ -128,3 +148,7 @@ class SubspaceClustering(ClusterMixin, Estimator):
             _BYTES_PER_PAIR * count**2, f"A graph on {count} samples", "Lower n_landmarks."
         )
         return np.sort(rng.permutation(n_samples)[:count])
+
+
+def _label(model: Cleaner, X: NDArray, posterior: Posterior, mixture: Mixture) -> NDArray:
+    return mixture.predict(repaired(model, X, posterior))

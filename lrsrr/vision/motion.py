@@ -6,13 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array, check_scalar
 
-from ..estimators.clustering import SubspaceClustering
+from ..estimators.cell_cleaner import CellCleaner
+from ..graphs.clustering import cluster_rows
 from ..graphs.coordinates import principal_axes
 from ..graphs.outliers import unexplained_rows
 from ..solver.loop import generator
 
 _POSITION_WEIGHT = 0.25  # how a point moves says more about its body than where it is
 _RANK_PER_MOTION = 9  # room for perspective; weaker directions hold only tracking noise
+_ATOMS_PER_MOTION = 5  # for repairs: an affine camera needs four
 _USUAL_MOTIONS, _MOST_MOTIONS = 3, 10
 
 
@@ -27,7 +29,8 @@ def segment_motion(
     Parameters
     ----------
     tracks : array of shape (n_points, n_frames, 2)
-        Image coordinates, in any unit and from any origin. Every point is seen in every frame.
+        Image coordinates, in any unit and from any origin. NaN marks a point that was not
+        seen. Those and wrong positions are repaired first.
     n_motions : int, optional
         The number of bodies, counting the background. Estimated, up to ten, if not given.
     random_state : int or RandomState, optional
@@ -50,15 +53,30 @@ def segment_motion(
     """
     if n_motions is not None:
         check_scalar(n_motions, "n_motions", Integral, min_val=1)
-    X = check_array(tracks, dtype=float, ensure_2d=False, allow_nd=True, input_name="tracks")
+    X = check_array(
+        tracks,
+        dtype=float,
+        ensure_2d=False,
+        allow_nd=True,
+        ensure_all_finite="allow-nan",
+        input_name="tracks",
+    )
     if X.ndim != 3 or X.shape[1] < 2 or X.shape[2] != 2:
         raise ValueError(f"tracks must have shape (n_points, n_frames >= 2, 2), not {X.shape}.")
     seed = int(generator(random_state).integers(2**31))
+    if (n_motions or 1) > len(X):
+        raise ValueError(f"n_motions={n_motions} is more than the {len(X)} tracks.")
+    X = _repaired(X, n_motions or _USUAL_MOTIONS, seed)
     # Junk tracks would otherwise shift the centre and claim the principal axes.
     rigid = ~unexplained_rows(_subspace_rows(X, np.ones(len(X), dtype=bool), rank=None), seed)
     rows = _subspace_rows(X, rigid, _RANK_PER_MOTION * (n_motions or _USUAL_MOTIONS))
-    model = SubspaceClustering(n_motions, max_clusters=_MOST_MOTIONS, random_state=seed)
-    return model.fit_predict(rows)
+    return cluster_rows(rows, n_motions, seed, _MOST_MOTIONS).labels
+
+
+def _repaired(tracks: NDArray, n_motions: int, seed: int) -> NDArray:
+    """Replace wrong and missing positions. A few motions together still have a low rank."""
+    cleaner = CellCleaner(n_atoms=_ATOMS_PER_MOTION * n_motions + 1, random_state=seed)
+    return cleaner.fit_transform(tracks.reshape(len(tracks), -1)).reshape(tracks.shape)
 
 
 def _subspace_rows(tracks: NDArray, rigid: NDArray, rank: int | None) -> NDArray:
