@@ -15,7 +15,13 @@ from sklearn.utils.extmath import randomized_svd
 from benchmarks.common import data_parser, load, print_table, spread
 from benchmarks.regression_cases import head_poses, ridge
 from lrsrr import LowRankRobustRegressor, LRSRegressor, RobustPCA, Solver, plot
-from lrsrr.datasets import add_occlusions, add_salt_and_pepper, make_two_planes
+from lrsrr.datasets import (
+    add_occlusions,
+    add_salt_and_pepper,
+    add_spikes,
+    make_subspaces,
+    make_two_planes,
+)
 from lrsrr.metrics import angle_error, relative_error
 
 PUBLISHED = {  # Table 1's RAE_T and RAE_Y, Table 2's angle, Table 3's model and fitting errors
@@ -43,8 +49,9 @@ def linear_map(model):
     return np.c_[np.atleast_2d(model.coef_), model.intercept_]
 
 
-def rpca_lsr():
-    return make_pipeline(RobustPCA(random_state=0), LinearRegression())
+def rpca_lsr(noise_penalty=1.0):
+    """A numeric weight gives plain pursuit, as in the paper."""
+    return make_pipeline(RobustPCA(noise_penalty, random_state=0), LinearRegression())
 
 
 def two_planes(figures: Path) -> None:
@@ -61,7 +68,7 @@ def two_planes(figures: Path) -> None:
         "LSR": (LinearRegression(), {}),
         "RANSAC": (RANSACRegressor(random_state=0), {"residual_threshold": [0.01, 0.1, 1, None]}),
         "RPCA+LSR": (rpca_lsr(), {"robustpca__noise_penalty": [0.07, 0.1, 0.15, 0.3]}),
-        "LR-RR": (LowRankRobustRegressor(refit=False), weights),
+        "LR-RR": (LowRankRobustRegressor(n_subspaces=1, refit=False), weights),
         "LRS-RR as published": (clone(lrs).set_params(solver=LADMAP), weights),
         "LRS-RR, compact": (lrs, weights),
         "LRS-RR, defaults": (LRSRegressor(random_state=0), {}),
@@ -80,6 +87,34 @@ def two_planes(figures: Path) -> None:
     figure.savefig(figures / "paper-convergence.png", dpi=90)
 
 
+def many_subspaces(figures: Path) -> None:
+    """The paper's argument: one low-rank part fails once the subspaces fill the space."""
+    counts, n_train = [1, 2, 4, 6, 10, 15, 20], 1200
+    methods = {
+        "RPCA+LSR": rpca_lsr(n_train**-0.5),
+        "LR-RR": LowRankRobustRegressor(n_subspaces=1, refit=False, random_state=0),
+        "LRS-RR": LRSRegressor(random_state=0),
+    }
+
+    def errors(count):
+        data = make_subspaces(1500, 100, n_subspaces=count, rank=5, noise=0.01, random_state=0)
+        order = np.random.default_rng(0).permutation(len(data.X))
+        X, y = add_spikes(data.X, 0.1, random_state=0)[order], data.y[order]
+        fitted = (model.fit(X[:n_train], y[:n_train]) for model in methods.values())
+        return [relative_error(y[n_train:], model.predict(X[n_train:])) for model in fitted]
+
+    table = np.array([errors(count) for count in counts])
+    print_table(["Subspaces", *map(str, counts)], zip(methods, *table, strict=True))
+    figure, ax = plt.subplots(figsize=(5.5, 3.4), layout="constrained")
+    ax.semilogy(counts, table, "o-", label=list(methods))
+    ax.set(
+        xlabel="subspaces of dimension 5, in 100 columns", ylabel="relative error of predictions"
+    )
+    ax.set_xticks(counts)
+    ax.legend()
+    figure.savefig(figures / "paper-subspaces.png", dpi=90)
+
+
 def head_pose(folder: Path, figures: Path) -> None:
     X, Y, data = head_poses(folder)
     level = data["pitch"] == 0
@@ -90,7 +125,10 @@ def head_pose(folder: Path, figures: Path) -> None:
         "ridge": (ridge(), {}),
         "RANSAC": (RANSACRegressor(ridge(), random_state=0), {"min_samples": [0.3, 0.6, 0.9]}),
         "RPCA+LSR": (rpca_lsr(), {"robustpca__noise_penalty": [0.015, 0.025, 0.04]}),
-        "LR-RR": (LowRankRobustRegressor(), weights | {"noise_penalty": [0.015, 0.025, 0.04]}),
+        "LR-RR": (
+            LowRankRobustRegressor(n_subspaces=1),
+            weights | {"noise_penalty": [0.015, 0.025, 0.04]},
+        ),
         "LRS-RR as published": (
             LRSRegressor(solver=LADMAP, code_penalty=1e-3),
             weights | {"noise_penalty": [0.02, 0.05, 0.12]},
@@ -142,7 +180,10 @@ def faces(folder: Path, figures: Path) -> None:
         "LSR": (LinearRegression(), {}),
         "RANSAC": (RANSACRegressor(random_state=0), {"min_samples": [21, 60, 200]}),
         "RPCA+LSR": (rpca_lsr(), {"robustpca__noise_penalty": [0.006, 0.02]}),
-        "LR-RR": (LowRankRobustRegressor(), weights | {"noise_penalty": [0.006, 0.02]}),
+        "LR-RR": (
+            LowRankRobustRegressor(n_subspaces=1),
+            weights | {"noise_penalty": [0.006, 0.02]},
+        ),
         "LRS-RR as published": (LRSRegressor(), weights | {"noise_penalty": [1e-3, 0.02]}),
         "LRS-RR, defaults": (LRSRegressor(random_state=0), {}),
         'LRS-RR, loss="tukey"': (LRSRegressor(loss="tukey", random_state=0), {}),
@@ -169,6 +210,7 @@ def main() -> None:
     parser.add_argument("--figures", type=Path, default=Path("docs/images"))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # Some grid points are trivial or do not converge.
+    many_subspaces(arguments.figures)
     two_planes(arguments.figures)
     head_pose(arguments.data, arguments.figures)
     faces(arguments.data, arguments.figures)

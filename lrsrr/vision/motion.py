@@ -64,6 +64,8 @@ def segment_motion(
     if X.ndim != 3 or X.shape[1] < 2 or X.shape[2] != 2:
         raise ValueError(f"tracks must have shape (n_points, n_frames >= 2, 2), not {X.shape}.")
     seed = int(generator(random_state).integers(2**31))
+    if np.isnan(X).all():
+        raise ValueError("tracks has no position that is not NaN.")
     if (n_motions or 1) > len(X):
         raise ValueError(f"n_motions={n_motions} is more than the {len(X)} tracks.")
     X = _repaired(X, n_motions or _USUAL_MOTIONS, seed)
