@@ -33,6 +33,8 @@ def test_the_regressor_stays_on_the_device_and_matches_numpy(dtype, options, mon
     tol = 1e-2 if dtype is np.float32 else 1e-3
     assert_allclose(to_host(model.predict(there)), reference.predict(host), atol=tol)
     assert_allclose(model.predict(host), reference.predict(host), atol=tol)
+    ends = model.predict_interval(there), reference.predict_interval(host)
+    assert_allclose(to_host(ends[0][1]), ends[1][1], atol=10 * tol)
     assert to_host(model.outlier_score(there)).shape == (300,)
 
 

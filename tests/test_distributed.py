@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from lrsrr import LRSRegressor, RobustPCA, Solver
 from lrsrr.datasets import add_spikes, drop_cells, make_subspaces
 from lrsrr.problems import LRSRegressionProblem
-from lrsrr.rows import cluster
+from lrsrr.rows import cluster, sampling
 
 DATA = make_subspaces(1200, 40, n_subspaces=2, rank=2, n_targets=2, noise=0.01, random_state=0)
 X = drop_cells(add_spikes(DATA.X, random_state=0), 0.02, random_state=1)
@@ -49,6 +49,17 @@ def test_the_fit_matches_the_one_in_memory(estimator, chunked):
         assert_allclose(model.predict(chunked).compute(), local.predict(X), atol=1e-6)
         assert_array_equal(model.flag_cells(chunked).compute(), local.flag_cells(X))
         assert_allclose(model.outlier_score(chunked).compute(), local.outlier_score(X), rtol=1e-4)
+
+
+def test_rows_beyond_the_sample_are_judged_on_the_workers(chunked, monkeypatch):
+    monkeypatch.setattr(sampling, "_SAMPLE_ROWS", 400)
+    monkeypatch.setattr(sampling, "_SAMPLE_CELLS", 1)
+    y = DATA.y.copy()
+    y[::7, 0], y[::3, 1] = -200, np.nan
+    model, local = (LRSRegressor(random_state=0).fit(array, y) for array in (chunked, X))
+    upper = model.predict_interval(chunked)[1]
+    assert_allclose(upper.compute(), local.predict_interval(X)[1], atol=1e-5)
+    assert local.score(X, DATA.y) > 0.999
 
 
 def test_the_bare_problem_starts_itself_on_the_workers(chunked):

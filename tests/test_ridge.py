@@ -20,6 +20,27 @@ def test_the_fit_and_its_held_out_residuals_match_refitting(n, d, seed):
     assert_allclose(found.held_out[0], Y[0] - rest.predict(X[:1])[0], atol=1e-8)
 
 
+@given(n=st.integers(6, 30), d=st.integers(1, 20), seed=st.integers(0, 999))
+def test_a_groups_held_out_residuals_match_refitting_without_it(n, d, seed):
+    rng = np.random.default_rng(seed)
+    X, Y, weights = rng.normal(3, 1, (n, d)), rng.standard_normal((n, 2)), rng.uniform(0.2, 3, n)
+    groups = np.r_[0, 1, rng.integers(4, size=n - 2)]
+    found, out = RidgePath(X, weights, groups).fit(Y, strength=0.7), groups == 0
+    rest = Ridge(0.7).fit(X[~out], Y[~out], weights[~out])
+    assert_allclose(found.held_out[out], Y[out] - rest.predict(X[out]), atol=1e-7)
+
+
+def test_auto_is_least_squares_on_the_sound_responses_of_each_target(rng):
+    X = rng.standard_normal((400, 5))
+    Y = X.sum(axis=1)[:, None] + 0.1 * rng.exponential(size=(400, 2))
+    Y[:80, 0] = -200
+    found = RidgePath(X, np.ones(400)).fit(Y, "auto", strength=1e-3)
+    assert found.gross.sum(axis=0).tolist() == [80, 0]
+    for target, first in enumerate([80, 0]):
+        reference = Ridge(1e-3).fit(X[first:], Y[first:, target])
+        assert_allclose(found.coef[:, target], reference.coef_, atol=1e-8)
+
+
 def test_the_strength_follows_each_targets_noise(rng):
     X = rng.standard_normal((200, 100))
     signal = X @ rng.standard_normal(100)

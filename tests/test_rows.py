@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from lrsrr.arrays import to_host
 from lrsrr.robust import centre_and_spread, quantile
 from lrsrr.rows import local, split_rows
-from lrsrr.rows.sampling import sample_rows
+from lrsrr.rows.sampling import draw_by_weight, sample_rows
 from lrsrr.threads import thread_map
 
 
@@ -89,3 +89,24 @@ def test_spread_ignores_gross_errors_and_is_zero_only_for_a_constant(rng):
     centre, spread = centre_and_spread(X)
     assert_allclose(centre, [5, 0, 1], atol=0.1)
     assert_allclose(spread, [2, 0.2, 0], rtol=0.1)
+
+
+@pytest.mark.parametrize("share", [0.3, 0.5])
+def test_a_weighted_quantile_counts_a_row_as_its_copies(share, rng):
+    X, counts = rng.standard_normal((30, 4)), rng.integers(1, 4, 30)
+    X[rng.random(X.shape) < 0.1] = np.nan
+    expected = np.nanquantile(X.repeat(counts, 0), share, axis=0, method="averaged_inverted_cdf")
+    assert_array_equal(quantile(X, share, counts), expected)
+
+
+def test_a_draw_follows_the_weights_and_not_the_places():
+    weights = np.where(np.arange(20_000) % 20 == 1, 19.0, 1.0)
+    places, stands_for = draw_by_weight(weights, 4000)
+    assert np.average(places % 20 == 1, weights=stands_for) == pytest.approx(0.5, abs=0.02)
+    assert places.mean() == pytest.approx(10_000, rel=0.03)
+
+
+def test_light_rows_hardly_move_a_samples_statistics(rng):
+    X = np.r_[rng.standard_normal((500, 3)), rng.normal(50, 9, (1000, 3))]
+    sample = sample_rows(X, weights=np.repeat([1, 1e-3], [500, 1000]))
+    assert (np.abs(np.r_[sample.centre, sample.spread - 1]) < 0.2).all()

@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import Array, to_host
 from ..rows import Rows, split_rows
 from ..rows.local import add_up
-from ..rows.sampling import Sample, rows_in_place
+from ..rows.sampling import Sample, as_counts, rows_in_place
 from ..solver import NO_PENALTY, Bounds, Method, Residuals, Run
 from ..threads import borrowed_cores
 from . import estimates
@@ -51,7 +51,7 @@ class Learning(Method):
             has_gaps=bool(np.isnan(sample.X).mean() > _GAPS),
             settings=settings,
         )
-        self.places, self.weights = _folds(sample), _as_counts(sample.weights)
+        self.places, self.weights = _folds(sample), as_counts(sample.weights)
         self.folds = [
             split_rows(rows_in_place(problem.X, sample, places), w=self.weights[places])
             for places in self.places
@@ -154,7 +154,7 @@ class Learning(Method):
         problem, sample = self.problem, self.problem.sample
         if not sample.complete:
             weights = problem.sample_weight
-            weights = _as_counts(np.ones(problem.X.shape[0]) if weights is None else weights)
+            weights = as_counts(np.ones(problem.X.shape[0]) if weights is None else weights)
             moments, probe = self._learn_cells([split_rows(problem.X, w=weights)], [self.model])
             self.model, _ = self._subspace(moments, probe)
         sums = self.sums
@@ -207,16 +207,16 @@ class CleaningProblem:
     methods = {"auto": Learning, "ladmap": Learning}
 
 
-def _as_counts(weights: np.ndarray) -> np.ndarray:
-    """Scale weights so that they add up to the effective number of rows (Kish)."""
-    weights = weights / weights.max()
-    return weights * weights.sum() / (weights @ weights)
-
-
 def _folds(sample: Sample) -> list[np.ndarray]:
-    """Interleave the rows along a fixed direction, so that their order and units are immaterial."""
+    """Interleave the rows along a fixed direction, so that their order and units are immaterial.
+
+    The rows of a group stay in one fold.
+    """
     unit = np.where(sample.spread > 0, sample.spread, np.inf)
     tame = np.nan_to_num(np.tanh((sample.X - sample.centre) / unit))
     place = tame @ np.random.default_rng(0).standard_normal(len(unit))
-    order, count = np.argsort(place, kind="stable"), min(_FOLDS, len(place))
-    return [order[start::count] for start in range(count)]
+    labels = np.arange(len(place)) if sample.groups is None else sample.groups
+    _, group, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    rank = np.argsort(np.argsort(np.bincount(group, place) / sizes, kind="stable"))
+    order, count = np.argsort(place, kind="stable"), min(_FOLDS, len(sizes))
+    return [order[rank[group[order]] % count == fold] for fold in range(count)]

@@ -8,6 +8,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from ..arrays import Array, to_host
+from ..regression.labels import fit_label_model
+from ..regression.prediction import Fallback
+from ..regression.refit import Regression
 from .lrs_model import LRSModel
 from .supervised import check_responses
 
@@ -16,7 +19,9 @@ class LRSClassifier(ClassifierMixin, LRSModel):
     """Linear classification from rows that hold gross errors or missing cells.
 
     It regresses ±1 class indicators, as `sklearn.linear_model.RidgeClassifier` does. The
-    parameters and attributes are those of `LRSRegressor`, with `classes_` added.
+    parameters and attributes are those of `LRSRegressor`, with `classes_` added and a
+    `lrsrr.regression.LabelModel` as `calibration_`. Every `loss` but "squared" means the same:
+    labels that the other rows show to be wrong are corrected.
 
     Examples
     --------
@@ -31,8 +36,12 @@ class LRSClassifier(ClassifierMixin, LRSModel):
 
     _targets_are_classes = True
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LRSClassifier":
-        """Fit to X, where NaN marks a missing cell. A weight of 2 counts a row twice."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "LRSClassifier":
+        """Fit to X, where NaN marks a missing cell.
+
+        A weight of 2 counts a row twice.
+        Rows with the same label in `groups` are replicates, and never validate each other.
+        """
         X = self._check_X(X, reset=True)
         y = column_or_1d(check_responses(y, X, dtype=None), warn=True)
         check_classification_targets(y)
@@ -40,8 +49,24 @@ class LRSClassifier(ClassifierMixin, LRSModel):
         if len(self.classes_) < 2:
             raise ValueError("y has only one class, and a classifier needs at least two.")
         indicators = np.where(labels[:, None] == np.arange(len(self.classes_)), 1.0, -1.0)
-        self._fit(X, indicators[:, 1:] if len(self.classes_) == 2 else indicators, sample_weight)
+        Y = indicators[:, 1:] if len(self.classes_) == 2 else indicators
+        self._fit(X, Y, sample_weight, groups)
         return self
+
+    def _calibrate(self, found: Regression) -> tuple[np.ndarray, np.ndarray]:
+        """Adjust the scores for the classes' shares, so that the likeliest class scores highest."""
+        rows, residual, _ = found.validations[0]
+        self.calibration_ = fit_label_model(rows.Y - residual, rows.Y, rows.weights)
+        gain, shift = self.calibration_.gain, self.calibration_.shift
+        # Scores that are too noisy to regress on still rank the classes better than their shares.
+        never = np.full_like(shift, np.inf)
+        self.fallback_ = Fallback(gain * found.mean + shift, gain * found.spread, never)
+        return gain * found.coef, gain * found.intercept + shift
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each class, calibrated on held-out training rows."""
+        calibration = self._stored_calibration("predict_proba")
+        return calibration.probabilities(to_host(self._linear_response(X)))
 
     def decision_function(self, X: Any) -> Array:
         """Return each class's score or, for two classes, that of the second."""

@@ -8,14 +8,15 @@ import numpy as np
 from ..cleaning.start import all_cleaned, starts_of
 from ..problems.lr_rr import LowRankRegressionProblem, automatic_weights
 from ..solver import Solver
-from .supervised import SupervisedModel, SupervisedRegressor, Training
+from .regressor import SupervisedRegressor
+from .supervised import SupervisedModel, Training
 
 
 class LowRankRobustRegressor(SupervisedRegressor, SupervisedModel):
     """Regression on the low-rank part of X, found together with the linear map.
 
     It solves `lrsrr.problems.LowRankRegressionProblem`. Rows are cleaned as in `LRSRegressor`,
-    which is faster.
+    which is faster, and responses are treated as under its `loss="auto"`.
 
     Parameters
     ----------
@@ -37,7 +38,7 @@ class LowRankRobustRegressor(SupervisedRegressor, SupervisedModel):
         The training X is their sum, wherever it is observed.
     noise_penalty_, target_weight_, ridge_, output_weights_
         The values used.
-    cleaner_, error_rate_, cleaning_result_, refit_ridge_
+    cleaner_, fallback_, calibration_, error_rate_, cleaning_result_, refit_ridge_
         As in `LRSRegressor`.
     n_iter_ : int
     result_ : Result
@@ -78,9 +79,12 @@ class LowRankRobustRegressor(SupervisedRegressor, SupervisedModel):
         self.solver = solver
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> "LowRankRobustRegressor":
-        """Fit to X, where NaN marks a missing cell."""
-        return self._fit_responses(X, y)
+    def fit(self, X: Any, y: Any, groups: Any = None) -> "LowRankRobustRegressor":
+        """Fit to X and y, where NaN marks a missing cell or an unknown response.
+
+        Rows with the same label in `groups` are replicates, and never validate each other.
+        """
+        return self._fit_responses(X, y, groups=groups)
 
     def _decompose(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         _, Y, W, _, sample, cleaned, centre, unit = training

@@ -1,6 +1,5 @@
 """Eq. 4 as the decomposition of `LRSRegressor` and `LRSClassifier`."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from ..problems.lrs_rr import (
     each,
     full_rank_start,
 )
-from ..regression.ridge import RidgePath, influence
 from ..rows import split_rows
 from ..rows.sampling import Sample, take_rows
 from ..solver import Solver
@@ -31,7 +29,7 @@ class LRSModel(SupervisedModel):
     _parameter_constraints = SupervisedModel._parameter_constraints | {
         "code_penalty": [AUTO, NONNEGATIVE],
         "n_atoms": [AUTO, COUNT],
-        "loss": [StrOptions({"squared", "huber", "tukey"})],
+        "loss": [StrOptions({"auto", "squared", "huber", "tukey"})],
     }
 
     def __init__(
@@ -43,7 +41,7 @@ class LRSModel(SupervisedModel):
         ridge: float | str = "auto",
         output_weights: Any = "auto",
         n_atoms: int | str = "auto",
-        loss: str = "squared",
+        loss: str = "auto",
         refit: bool = True,
         n_subspaces: int | str = "auto",
         threshold: float = 0.5,
@@ -72,8 +70,6 @@ class LRSModel(SupervisedModel):
 
     def _decompose(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         problem, sample = self._problem(training), training.sample
-        if self.loss != "squared" and (problem.target_weight or not self.refit):
-            problem = replace(problem, Y=self._believed_responses(problem, sample))
         found, starts = self._solve(problem).variables, each(problem.start or ())
         del problem, found["sparse"]
         T, b = found["coef"].T, found["intercept"]
@@ -111,7 +107,7 @@ class LRSModel(SupervisedModel):
 
         automatic = automatic_weights(starts, Y, W, weights, spare_atoms=self._by_ladmap())
         automatic["n_atoms"] = sum(len(start.components) + 1 for start in starts)
-        if self.loss != "squared":
+        if self.loss in ("huber", "tukey"):
             automatic["target_weight"] = 0.0
         values = self._settle_weights(automatic, W)
         return LRSRegressionProblem(X, Y, **values, sample_weight=weights, start=starts)
@@ -128,14 +124,6 @@ class LRSModel(SupervisedModel):
             A = A + np.outer(self.result_.variables["constant"], training.centre)
         self.codes_, self.dictionary_, self.n_atoms_ = codes, like(A, codes), len(A)
         self.sparse_ = split_rows(training.X, Z=codes).collect(blocks.errors, A)
-
-    def _believed_responses(self, problem: LRSRegressionProblem, sample: Sample) -> np.ndarray:
-        """Repair wrong responses from an unsupervised solution, so that they cannot bend Z A."""
-        codes = self._solve(replace(problem, target_weight=0.0)).variables["codes"]
-        path = RidgePath(take_rows(codes, sample.indices), sample.weights)
-        found = path.fit(problem.Y[sample.indices], self.loss)
-        fitted = to_host(codes @ like(found.coef, codes)) + found.intercept
-        return fitted + influence(problem.Y - fitted, found.limit, self.loss)
 
     def _check_solution(self, sample: Sample) -> None:
         """Automatic weights keep the start's rank, so only a given λ1 can be trivial."""

@@ -3,14 +3,14 @@
 from typing import Any
 
 from .lrs_model import LRSModel
-from .supervised import SupervisedRegressor
+from .regressor import SupervisedRegressor
 
 
 class LRSRegressor(SupervisedRegressor, LRSModel):
     """Linear regression from rows that hold gross errors or missing cells.
 
-    `fit` learns to clean rows as `CellCleaner` does, solves `lrsrr.problems.LRSRegressionProblem`
-    from there, and refits a ridge on the cleaned rows. `predict` cleans each row, then regresses.
+    `fit` learns to clean rows as `CellCleaner` does, fits a ridge on the cleaned rows, and solves
+    `lrsrr.problems.LRSRegressionProblem`. `predict` cleans each row, then regresses.
 
     If all four weights are "auto", the columns are standardised first, and the chosen weights
     refer to the standardised data. If any is a number, X is taken exactly as given.
@@ -29,8 +29,9 @@ class LRSRegressor(SupervisedRegressor, LRSModel):
         The diagonal of W. "auto" evens out the targets if η is automatic, and is otherwise 1.
     n_atoms : int or "auto"
         The size of the dictionary. One atom carries the mean, so rank r needs r + 1.
-    loss : {"squared", "huber", "tukey"}
-        The loss on the responses. Use the last two if some responses are wrong.
+    loss : {"auto", "squared", "huber", "tukey"}
+        The loss on the responses. "auto" is the squared loss, without any responses that lie too
+        far out to be a long tail of the others.
     refit : bool
         Whether to refit on the cleaned rows, or to keep the T of the paper's objective.
     threshold, image_shape
@@ -51,6 +52,10 @@ class LRSRegressor(SupervisedRegressor, LRSModel):
     refit_ridge_ : ndarray of shape (n_targets,)
         The strength of the refit, if there was one.
     cleaner_ : lrsrr.cleaning.Cleaner
+    fallback_ : lrsrr.regression.Fallback
+        What is predicted for a row that cannot be trusted, and when.
+    calibration_ : lrsrr.regression.Intervals
+        The held-out errors that `predict_interval` uses.
     error_rate_ : float
         The estimated share of wrong cells in the training rows.
     cleaning_result_ : Result
@@ -70,6 +75,10 @@ class LRSRegressor(SupervisedRegressor, LRSModel):
     1.0
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "LRSRegressor":
-        """Fit to X, where NaN marks a missing cell. A weight of 2 counts a row twice."""
-        return self._fit_responses(X, y, sample_weight=sample_weight)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "LRSRegressor":
+        """Fit to X and y, where NaN marks a missing cell or an unknown response.
+
+        A weight of 2 counts a row twice.
+        Rows with the same label in `groups` are replicates, and never validate each other.
+        """
+        return self._fit_responses(X, y, sample_weight=sample_weight, groups=groups)

@@ -1,22 +1,23 @@
-"""The one fit of the supervised estimators: learn to clean, decompose, and regress."""
+"""The one fit of the supervised estimators: learn to clean, regress, decompose and calibrate."""
 
 from contextlib import nullcontext
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_array
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from ..arrays import Array, like, on_host, precision, to_host
 from ..cleaning.learning import Learning
-from ..regression.refit import Refit
-from ..rows.sampling import Sample, sample_rows
+from ..regression.labels import class_emphasis
+from ..regression.prediction import Fallback, prediction
+from ..regression.refit import Refit, Regression
+from ..rows.sampling import Sample, as_counts, sample_rows, without_negligible
 from ..solver import Solver
 from ..threads import borrowed_cores
 from .base import AUTO, NONNEGATIVE, POSITIVE
 from .cleaning_model import LearningModel
 
+_WEIGHTS = "noise_penalty", "code_penalty", "target_weight", "ridge"
 _SMALL = 2**17  # cells, below which waking a second BLAS thread costs more than it saves
 
 
@@ -53,6 +54,7 @@ class SupervisedModel(LearningModel):
     _targets_are_classes = False
     coef_: Array
     intercept_: Array
+    fallback_: Fallback | None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "threshold" not in state:  # stored by 0.1.0
@@ -61,30 +63,82 @@ class SupervisedModel(LearningModel):
                 state |= {"error_rate_": state["cleaner_"].error_rate, "cleaning_result_": None}
                 state["n_subspaces_"] = 1
                 state.setdefault("refit_ridge_", None)
+        if "cleaner_" in state:
+            state = {"fallback_": None, "calibration_": None} | state
         super().__setstate__(state)
 
-    def _fit(self, X: Array, Y: np.ndarray, sample_weight: Any = None) -> None:
-        weights = self._check_weights(X, sample_weight)
-        W = self._check_output_weights(target_spread(Y, weights))
+    def _fit(self, X: Array, Y: np.ndarray, sample_weight: Any = None, groups: Any = None) -> None:
+        weights = self._check_supervision(X, Y, sample_weight)
+        groups = check_groups(groups, weights)
         self._require_room(X, copies=3)
         with borrowed_cores() if X.shape[0] * X.shape[1] < _SMALL else nullcontext():
-            sample = sample_rows(X, Y, weights)
-            self.cleaning_result_, cleaned = self._learn(
-                X, sample, weights, self._cleaning_solver()
-            )
-
-            centre, unit = self._units(X, sample)
-            given = None if sample_weight is None else weights
-            T, b = self._decompose(Training(X, Y, W, given, sample, cleaned, centre, unit))
-            coef = T / unit[:, None]
-            intercept = b - centre @ coef
-
+            sample = sample_rows(X, Y, weights, groups)
+            cleaned = self._learn_cleaning(X, Y, sample, weights)
+            found = self._refit().fit(X, Y, weights, groups, sample, self.cleaner_, cleaned)
             if self.refit:
-                found, self.cleaner_ = self._refit().fit(
-                    X, Y, weights, sample, self.cleaner_, cleaned
-                )
-                coef, intercept, self.refit_ridge_ = found.coef, found.intercept, found.strength
+                self.cleaner_, self.refit_ridge_ = found.cleaner, found.strength
+
+            given = None if sample_weight is None else weights
+            responses = self._objective_responses(Y, found.responses)
+            coef, intercept = self._solve_objective(X, responses, given, sample, cleaned)
+            if not self.refit:
+                found = found.with_map(coef, intercept)
+
+            coef, intercept = self._calibrate(found)
         self.coef_, self.intercept_ = like(coef.T, X), like(intercept, X)
+
+    def _check_supervision(self, X: Array, Y: np.ndarray, sample_weight: Any) -> np.ndarray:
+        """Check what goes with the responses, and return the rows' weights."""
+        weights = without_negligible(self._check_weights(X, sample_weight))
+        self._check_output_weights(np.ones(Y.shape[1]))
+        if np.isnan(Y[weights > 0]).all(axis=0).any():
+            raise ValueError("Input y has a target that is NaN in every row of nonzero weight.")
+        # A given penalty is set against the sum of the weights, as in Ridge.
+        return as_counts(weights) if self._is_automatic() else weights
+
+    def _learn_cleaning(
+        self, X: Array, Y: np.ndarray, sample: Sample, weights: np.ndarray
+    ) -> np.ndarray:
+        """Learn `cleaner_`, and return the sample, cleaned."""
+        if self._targets_are_classes:
+            emphasis = class_emphasis(Y, weights)
+            sample = sample._replace(weights=sample.weights * emphasis[sample.indices])
+            weights = weights * emphasis
+        self.cleaning_result_, cleaned = self._learn(X, sample, weights, self._cleaning_solver())
+        return cleaned
+
+    def _objective_responses(self, Y: np.ndarray, believed: np.ndarray) -> np.ndarray:
+        """Given weights apply to the data as given, unless a robust loss was asked for by name."""
+        if self._is_automatic() or self._refit().loss in ("huber", "tukey"):
+            return believed
+        return np.where(np.isnan(Y), believed, Y)
+
+    def _solve_objective(
+        self,
+        X: Array,
+        Y: np.ndarray,
+        weights: np.ndarray | None,
+        sample: Sample,
+        cleaned: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Decompose X, starting from the cleaner. Return T and b in the user's units."""
+        W = self._check_output_weights(target_spread(Y, weights))
+        centre, unit = self._units(X, sample)
+        T, b = self._decompose(Training(X, Y, W, weights, sample, cleaned, centre, unit))
+        coef = T / unit[:, None]
+        return coef, b - centre @ coef
+
+    def _calibrate(self, found: Regression) -> tuple[np.ndarray, np.ndarray]:
+        """Set `calibration_` and `fallback_`, and return the coef and intercept to predict with."""
+        raise NotImplementedError
+
+    def _stored_calibration(self, method: str) -> Any:
+        check_is_fitted(self)
+        if self.calibration_ is None:
+            raise ValueError(
+                f"This model was stored by a release without {method}. Refit it to use that."
+            )
+        return self.calibration_
 
     def _decompose(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         """Solve the paper's problem, and keep its parts in the user's units. Return T and b."""
@@ -98,11 +152,17 @@ class SupervisedModel(LearningModel):
 
     def _refit(self) -> Refit:
         strength = None if self.ridge == "auto" else float(self.ridge)
-        return Refit(strength, getattr(self, "loss", "squared"), self._targets_are_classes)
+        return Refit(strength, getattr(self, "loss", "auto"), self._targets_are_classes)
 
     def _linear_response(self, X: Any) -> Array:
         X = self._check_rows(X)
-        return self.cleaner_.predict(X, to_host(self.coef_), to_host(self.intercept_))
+        coef, intercept = to_host(self.coef_), to_host(self.intercept_)
+        if self.fallback_ is None:
+            return self.cleaner_.predict(X, coef, intercept)
+        return self.cleaner_.read(X, prediction, coef, intercept, self.fallback_)
+
+    def _is_automatic(self) -> bool:
+        return all(getattr(self, name, "auto") == "auto" for name in _WEIGHTS)
 
     def _check_output_weights(self, spread: np.ndarray) -> np.ndarray:
         """Return W. Under an automatic η, the default evens out the targets' spreads."""
@@ -135,50 +195,32 @@ class SupervisedModel(LearningModel):
         return values
 
 
-class SupervisedRegressor(RegressorMixin):
-    """The regression interface of a `SupervisedModel`."""
-
-    coef_: Array
-    intercept_: Array
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
-    def _fit_responses(self, X: Any, y: Any, **options: Any) -> Any:
-        X = self._check_X(X, reset=True)
-        y = check_responses(y, X, dtype=np.float64)
-        self._fit(X, y.reshape(len(y), -1), **options)
-        if self.coef_.shape[0] == 1:  # the shapes that Ridge has
-            self.coef_ = self.coef_[0, :]
-        if y.ndim == 1:
-            self.intercept_ = self.intercept_[0]
-        return self
-
-    def predict(self, X: Any) -> Array:
-        """Clean each row, then regress. A row with nothing observed gets the mean prediction."""
-        return self._linear_response(X)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R², the share of the variance of y that the predictions explain."""
-        from sklearn.metrics import r2_score  # Kept out of start-up.
-
-        return r2_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight))
-
-
 def target_spread(Y: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """Return the standard deviation of each target."""
     deviation = Y - np.average(Y, axis=0, weights=weights)
     return np.sqrt(np.average(deviation**2, axis=0, weights=weights))
 
 
-def check_responses(y: Any, X: Array, dtype: Any) -> np.ndarray:
-    """Return y as a finite NumPy array with one entry or row for each row of X."""
+def check_groups(groups: Any, weights: np.ndarray) -> np.ndarray | None:
+    """Return a whole number for each row's group."""
+    if groups is None:
+        return None
+    groups = check_array(on_host(groups), ensure_2d=False, dtype=None, input_name="groups")
+    if groups.shape != weights.shape:
+        raise ValueError(f"groups must hold one label for each of the {len(weights)} rows.")
+    groups = np.unique(groups, return_inverse=True)[1]
+    if np.ptp(groups[weights > 0]) == 0:
+        raise ValueError("groups must hold at least two labels, to validate one on another.")
+    return groups
+
+
+def check_responses(y: Any, X: Array, dtype: Any, allow_nan: bool = False) -> np.ndarray:
+    """Return y as a NumPy array with one entry or row for each row of X."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     y = np.ma.filled(y.astype(float), np.nan) if np.ma.is_masked(y) else on_host(y)
-    y = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
+    finite = "allow-nan" if allow_nan else True
+    y = check_array(y, ensure_2d=False, dtype=dtype, ensure_all_finite=finite, input_name="y")
     if len(y) != X.shape[0]:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {X.shape[0]} and {len(y)}."

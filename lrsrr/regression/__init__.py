@@ -1,1 +1,7 @@
-"""The linear map from cleaned rows: the ridge path, robust losses and the refit."""
+"""The linear map from cleaned rows: the ridge path, robust losses, intervals and probabilities."""
+
+from .intervals import Intervals
+from .labels import LabelModel
+from .prediction import Fallback
+
+__all__ = ["Fallback", "Intervals", "LabelModel"]

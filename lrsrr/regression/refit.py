@@ -1,18 +1,41 @@
 """The ridge regression on cleaned rows that `predict` uses."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
 from ..cleaning import Cleaner
-from ..robust import NORMAL_MAD, quantile
-from ..rows.sampling import Sample
-from .normal_equations import extend_to_all_rows
-from .ridge import RidgeFit, RidgePath
+from ..rows.sampling import Sample, as_counts, sample_rows
+from .all_rows import AllRows
+from .sample_fit import Labelled, Ridge, SampleFit, Validation
+from .sparing import true_columns
 
-_LEAST_UNIT = 0.3  # of a column's spread. Standardising must not blow up what cleaning flattened.
-_SAME = 1e-3  # the distance between two copies of a row, in standard deviations
+_SPARING_ROUNDS = 3  # Each lowers the residuals, which shows the next columns.
+
+
+class Regression(NamedTuple):
+    """A linear map from cleaned rows, with what fitting it showed about the data."""
+
+    coef: np.ndarray  # (d, m)
+    intercept: np.ndarray
+    strength: np.ndarray
+    mean: np.ndarray  # of the believed responses
+    spread: np.ndarray
+    error: np.ndarray  # the robust deviation of the residuals
+    cleaner: Cleaner  # which spares the columns whose removed values predict the responses
+    responses: np.ndarray  # of every row; predictions stand in for unknown and wrong ones
+    validations: list[Validation]
+    n_rows: float  # the effective number, labelled or not
+
+    def with_map(self, coef: np.ndarray, intercept: np.ndarray) -> "Regression":
+        """Swap in another map of the same rows, taken to be as optimistic as the ridge is."""
+        change, offset, moved = coef - self.coef, intercept - self.intercept, []
+        for rows, residual, gross in self.validations:
+            shift = rows.cleaned @ change[:, rows.targets] + offset[rows.targets]
+            moved.append(Validation(rows, residual - shift, gross))
+        return self._replace(coef=coef, intercept=intercept, validations=moved)
 
 
 @dataclass(frozen=True)
@@ -31,73 +54,87 @@ class Refit:
         X: Array,
         Y: np.ndarray,
         weights: np.ndarray,
+        groups: np.ndarray | None,
         sample: Sample,
         cleaner: Cleaner,
         cleaned: np.ndarray,
-    ) -> tuple[RidgeFit, Cleaner]:
+    ) -> Regression:
         """Fit on the cleaned sample and then, if that is not all of X, on every row.
 
-        Only the responses can tell a rare true value from a wrong one. The cleaner comes back
-        sparing the columns whose removed values predict them.
+        NaN in Y is an unknown response. Targets that are known in the same rows share a fit.
         """
-        found, unit = self._on_sample(cleaned, Y, sample, cleaner)
-        removed = np.nan_to_num(sample.X - cleaned)
-        if (spared := _predictive_columns(removed, found)).any():
-            cleaner = cleaner.sparing(spared)
-            cleaned = np.where(spared & (sample.X == sample.X), sample.X, cleaned)
-            found, unit = self._on_sample(cleaned, Y, sample, cleaner)
-        if not sample.complete:
-            found = extend_to_all_rows(X, Y, weights, cleaner, unit, found, self.loss)
-        return found, cleaner
+        # Pixels share a unit; one that seldom varies must not count for more.
+        spread = np.full(X.shape[1], sample.spread.mean()) if cleaner.image_shape else sample.spread
+        ridge = Ridge(self.strength, self.loss, self.classes, sample.centre, spread)
+        parts = _labelled(X, Y, weights, groups, sample, cleaner, cleaned)
+        fits, parts, spared = _fit_and_spare(ridge, parts)
+        cleaner = cleaner.sparing(spared)
 
-    def _on_sample(
-        self, cleaned: np.ndarray, Y: np.ndarray, sample: Sample, cleaner: Cleaner
-    ) -> tuple[RidgeFit, np.ndarray]:
-        """Return the fit, and the columns' units in which its strength applies."""
-        Y, unit, first = Y[sample.indices], np.ones(cleaned.shape[1]), np.arange(len(cleaned))
-        if self.strength is None:
-            # Pixels share a unit; one that seldom varies must not count for more.
-            spread = sample.spread.mean() * unit if cleaner.image_shape else sample.spread
-            least = np.where(spread > 0, _LEAST_UNIT * spread, np.abs(sample.centre) + 1)
-            unit = np.maximum(cleaned.std(axis=0), least)
-            cleaned = cleaned / unit
-            first = _first_copies(cleaned, Y)
-        kept, place = np.unique(first, return_inverse=True)
-        path = RidgePath(cleaned[kept], np.bincount(place, sample.weights))
-        found = path.fit(Y[kept], self.loss, self.strength, self.classes)
-        return found._replace(coef=found.coef / unit[:, None], held_out=found.held_out[place]), unit
+        coef, intercept = [fit.coef for fit in fits], [fit.found.intercept for fit in fits]
+        pairs = zip(fits, parts, strict=True)
+        if not sample.complete or np.isnan(Y).any() or not all(_takes_all(*p) for p in pairs):
+            everything, Y = AllRows(X, cleaner), Y.copy()
+            for number, fit in enumerate(fits):
+                targets = fit.validation.rows.targets
+                believed, counted = everything.judge(fit, Y[:, targets])
+                if not sample.complete:
+                    found = everything.extend(fit, Y[:, targets], believed, weights * counted)
+                    coef[number], intercept[number] = found
+                Y[:, targets] = believed
 
-
-def _first_copies(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
-    """Map each row to the first of its copies that were corrupted differently.
-
-    Cleaned, they nearly agree, and leave-one-out would reward a ridge for interpolating them.
-    """
-    order = np.lexsort((X.sum(axis=1), *Y.T))
-    pairs = np.flatnonzero((np.diff(Y[order], axis=0) == 0).all(axis=1))
-    apart = np.mean((X[order[pairs]] - X[order[pairs + 1]]) ** 2, axis=1)
-    starts = np.ones(len(X), dtype=bool)
-    starts[pairs + 1] = (apart == 0) | (apart > _SAME**2)  # Exact repeats are categories.
-    first = np.empty_like(order)
-    first[order] = order[starts][np.cumsum(starts) - 1]
-    return first
+        order = np.argsort(np.concatenate([rows.targets for rows in parts]))
+        summaries = [(fit.found.strength, fit.mean, fit.spread, fit.deviation) for fit in fits]
+        others = zip(*summaries, strict=True)
+        joined = [np.hstack(values)[..., order] for values in (coef, intercept, *others)]
+        validations, n_rows = [fit.validation for fit in fits], float(as_counts(weights).sum())
+        return Regression._make([*joined, cleaner, Y, validations, n_rows])
 
 
-def _predictive_columns(removed: np.ndarray, found: RidgeFit) -> np.ndarray:
-    """Mark the columns whose removed part predicts what the ridge could not.
+def _labelled(
+    X: Array,
+    Y: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray | None,
+    sample: Sample,
+    cleaner: Cleaner,
+    cleaned: np.ndarray,
+) -> list[Labelled]:
+    """Return rows to fit on, for each set of targets that are known in the same rows."""
+    known, parts = ~np.isnan(Y), []
+    patterns: dict[bytes, list[int]] = {}
+    for target, column in enumerate(known.T):
+        patterns.setdefault(column.tobytes(), []).append(target)
+    scores = cleaner.scores(sample.X)
+    for targets in map(np.array, patterns.values()):
+        rows, own, own_cleaned, own_scores = known[:, targets[0]], sample, cleaned, scores
+        if not sample.complete and not rows.all():  # The sample may hold few of these rows.
+            own = sample_rows(X, Y[:, targets], weights * rows, groups)
+            own_cleaned, own_scores = cleaner.clean(own.X), cleaner.scores(own.X)
+        labels = own.indices if own.groups is None else own.groups
+        responses = Y[own.indices][:, targets]
+        part = Labelled(own.X, own_cleaned, responses, own.weights, labels, own_scores, targets)
+        parts.append(part.take(rows[own.indices]))
+    return parts
 
-    One wrong response must not decide, so large residuals are clipped. They count in full only
-    where the removed part acts on the response as the kept part does.
-    """
-    residual, lengths = found.held_out, np.linalg.norm(removed, axis=0)[:, None] + 1e-150
-    beyond_chance = 1 + np.sqrt(2 * np.log(10 * found.coef.size))
 
-    def significant(residual: np.ndarray) -> np.ndarray:
-        size = np.sqrt(np.mean(residual**2, axis=0))
-        return np.abs(removed.T @ residual) > beyond_chance * lengths * size
+def _fit_and_spare(
+    ridge: Ridge, parts: list[Labelled]
+) -> tuple[list[SampleFit], list[Labelled], np.ndarray]:
+    """Fit, and refit with the columns as given in which cleaning removed true values."""
+    fits, spared = [ridge.fit(rows) for rows in parts], np.zeros(len(ridge.spread), dtype=bool)
+    for _ in range(_SPARING_ROUNDS):
+        found = np.any([true_columns(fit, spared) for fit in fits], axis=0)
+        spared |= found
+        if not any(np.nan_to_num(p.X[:, found] - p.cleaned[:, found]).any() for p in parts):
+            break
+        parts = [_with_columns_as_given(rows, found) for rows in parts]
+        fits = [ridge.fit(rows) for rows in parts]
+    return fits, parts, spared
 
-    bound = 3 * quantile(np.abs(residual)) / NORMAL_MAD
-    alike = np.abs(removed.T @ residual / lengths**2 - found.coef) < np.abs(found.coef) / 2
-    return (significant(np.clip(residual, -bound, bound)) | significant(residual) & alike).any(
-        axis=1
-    )
+
+def _with_columns_as_given(rows: Labelled, columns: np.ndarray) -> Labelled:
+    return rows._replace(cleaned=np.where(columns & ~np.isnan(rows.X), rows.X, rows.cleaned))
+
+
+def _takes_all(fit: SampleFit, rows: Labelled) -> bool:
+    return fit.believes_all() and len(fit.validation.residual) == len(rows.Y)

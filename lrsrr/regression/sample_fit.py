@@ -1,0 +1,194 @@
+"""The ridge on a sample of cleaned rows, and its verdict on any row and response."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, like, namespace
+from ..kernels import maximum
+from .labels import LabelModel, fit_label_model
+from .losses import FENCE, deviation, influence
+from .prediction import SUSPECT
+from .ridge import RidgeFit, RidgePath
+
+_LEAST_UNIT = 0.3  # of a column's spread. Standardising must not blow up what cleaning flattened.
+_SAME = 1e-3  # the distance between two copies of a row, in standard deviations
+
+
+class Labelled(NamedTuple):
+    """Rows of a sample in which some targets are all known."""
+
+    X: np.ndarray
+    cleaned: np.ndarray
+    Y: np.ndarray
+    weights: np.ndarray
+    groups: np.ndarray
+    scores: np.ndarray  # the outlier scores
+    targets: np.ndarray  # which of the model's targets the columns of Y are
+
+    def take(self, rows: np.ndarray) -> "Labelled":
+        """Keep the marked rows."""
+        if rows.all():
+            return self
+        return Labelled._make([*(values[rows] for values in self[:-1]), self.targets])
+
+
+class Validation(NamedTuple):
+    """The rows of a fit, their held-out residuals, and which responses are grossly wrong."""
+
+    rows: Labelled
+    residual: np.ndarray
+    gross: np.ndarray
+
+
+class Ridge(NamedTuple):
+    """A ridge to be fitted. With no strength given, it standardises the columns and chooses one.
+
+    With `classes`, Y holds ±1 indicators, which share one strength.
+    """
+
+    strength: float | None
+    loss: str
+    classes: bool
+    centre: np.ndarray  # of the columns before cleaning
+    spread: np.ndarray
+
+    def fit(self, rows: Labelled) -> "SampleFit":
+        """Fit without the suspect rows, and then admit those whose responses bear them out.
+
+        Suspect rows cannot be judged by a fit that includes them: they would vouch for each other.
+        """
+        kept = rows.scores <= SUSPECT
+        if kept.all() or np.average(kept, weights=rows.weights) <= 0.5 or kept.sum() < 3:
+            return SampleFit(self, rows)
+        found, suspect = SampleFit(self, rows.take(kept)), rows.take(~kept)
+        fitted, leverage = np.hsplit(assess(suspect.cleaned, found.linear_map()), 2)
+        sound = found.bears_out(suspect.Y, fitted, leverage)
+        kept[~kept] = sound
+        return SampleFit(self, rows.take(kept)) if sound.any() else found
+
+
+class LinearMap(NamedTuple):
+    """A fit on (x − mean) / unit, with the spectrum that gives a new row's leverage."""
+
+    mean: np.ndarray
+    unit: np.ndarray
+    coef: np.ndarray
+    intercept: np.ndarray
+    axes: np.ndarray
+    squares: np.ndarray  # like `strength`, over the mean weight
+    strength: np.ndarray
+
+
+def assess(cleaned: Array, linear_map: LinearMap) -> Array:
+    """Return each row's predictions, and then its leverage xᵀ (XᵀX + γ I)⁻¹ x for each target."""
+    xp = namespace(cleaned)
+    rows = xp.astype(cleaned, xp.float64)
+    mean, unit, coef, intercept, axes, squares, strength = (like(a, rows) for a in linear_map)
+    rows = (rows - mean) / unit
+    along = (rows @ axes) ** 2
+    outside = maximum(xp.vecdot(rows, rows) - xp.sum(along, axis=1), 0.0)
+    leverage = along @ (1 / (squares[:, None] + strength)) + outside[:, None] / strength
+    return xp.concat([rows @ coef + intercept, leverage], axis=1)
+
+
+class SampleFit:
+    """A `Ridge` fitted to some rows. `found` is in units of `unit`, and `coef` in the user's."""
+
+    def __init__(self, ridge: Ridge, rows: Labelled) -> None:
+        self.ridge, self.unit = ridge, np.ones(rows.X.shape[1])
+        cleaned, first = rows.cleaned, np.arange(len(rows.Y))
+        if ridge.strength is None:
+            least = np.where(ridge.spread > 0, _LEAST_UNIT * ridge.spread, np.abs(ridge.centre) + 1)
+            self.unit = np.maximum(mean_and_spread(cleaned, rows.weights)[1], least)
+            cleaned = cleaned / self.unit
+            first = _first_copies(cleaned, rows.Y)
+        kept, place = np.unique(first, return_inverse=True)
+        self.path = RidgePath(cleaned[kept], np.bincount(place, rows.weights), rows.groups[kept])
+        self.labels: LabelModel | None = None
+        if ridge.classes:
+            found = self._fit_classes(rows.Y[kept])
+        else:
+            found = self.path.fit(rows.Y[kept], ridge.loss, ridge.strength)
+        self.found, self.coef = found, found.coef / self.unit[:, None]
+        self.validation = Validation(rows, found.held_out[place], found.gross[place])
+        self.deviation = deviation(found.studentised, self.path.weights)
+        believed = np.where(found.gross, 0.0, self.path.weights[:, None]) + 1e-300
+        self.mean, self.spread = mean_and_spread(rows.Y[kept], believed)
+
+    def _fit_classes(self, Y: np.ndarray) -> RidgeFit:
+        """If labels are often wrong, take an EM step: refit on the expected true classes."""
+        path, (strength, loss, *_) = self.path, self.ridge
+        found = path.fit(Y, "squared", strength, tie=True)
+        if loss == "squared":
+            return found
+        scores = Y - found.held_out
+        labels = fit_label_model(scores, Y, path.weights)
+        if labels.noise_rate * len(Y) < 1:
+            return found
+        self.labels, believed = labels, labels.believed(scores, Y)
+        found = path.fit(believed, "squared", strength, tie=True)
+        return found._replace(held_out=found.held_out + Y - believed)
+
+    def linear_map(self) -> LinearMap:
+        """Return what `assess` needs."""
+        path, found, weight = self.path, self.found, self.path.weights.mean()
+        # Of a row that moves in a column that never did here, the fit knows nothing.
+        unit = np.where(self.ridge.spread > 0, self.unit, 1e-9 * self.unit)
+        intercept = found.intercept + path.mean @ found.coef
+        linear = path.mean * self.unit, unit, self.coef * unit[:, None], intercept
+        return LinearMap(*linear, path.axes(), path.squares / weight, found.strength / weight)
+
+    def bears_out(self, Y: np.ndarray, fitted: np.ndarray, leverage: np.ndarray) -> np.ndarray:
+        """Mark the rows whose responses show them to be sound, in at least half of the targets.
+
+        Either the fit predicts the response no worse than the mean does, or its prediction is
+        ordinary and wrong by no more than it expected to be, as with a rare category.
+        """
+        residual = np.abs(Y - fitted)
+        expected = residual <= FENCE * self.deviation * np.sqrt(1 + leverage)
+        ordinary = np.abs(fitted - self.mean) <= FENCE * self.spread
+        no_worse = residual <= (1 + 1e-9) * np.abs(Y - self.mean)
+        return np.mean(no_worse | expected & ordinary, axis=1) >= 0.5
+
+    def believed(self, Y: np.ndarray, fitted: np.ndarray, leverage: np.ndarray) -> np.ndarray:
+        """Return the responses of any rows, with what the loss disbelieves taken out."""
+        found, loss = self.found, self.ridge.loss
+        if self.labels:
+            return self.labels.believed(fitted, Y)
+        if self.ridge.classes or loss == "squared":
+            return Y
+        if loss != "auto":
+            return fitted + influence(Y - fitted, found.limit, loss)
+        # Where the sample held no gross response, one is gross far beyond all that it did hold.
+        limit = np.minimum(found.gross_limit, FENCE**2 * np.abs(found.studentised).max(axis=0))
+        gross = np.abs(Y - fitted) > limit * np.sqrt(1 + leverage)
+        return np.where(gross & (self.spread > 0), fitted, Y)
+
+    def believes_all(self) -> bool:
+        """Tell whether every response of the fitted rows was taken as given."""
+        shrinks = self.ridge.loss in ("huber", "tukey") and not self.ridge.classes
+        return not (shrinks or self.labels or self.found.gross.any())
+
+
+def mean_and_spread(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's mean and standard deviation, under weights for rows or for cells."""
+    share = np.broadcast_to((weights / weights.sum(axis=0)).reshape(len(values), -1), values.shape)
+    mean = np.einsum("nd,nd->d", share, values)
+    centred = values - mean
+    return mean, np.sqrt(np.einsum("nd,nd,nd->d", share, centred, centred))
+
+
+def _first_copies(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    """Map each row to the first of its copies that were corrupted differently.
+
+    Cleaned, they nearly agree, and leave-one-out would reward a ridge for interpolating them.
+    """
+    order = np.lexsort((X.sum(axis=1), *Y.T))
+    pairs = np.flatnonzero((np.diff(Y[order], axis=0) == 0).all(axis=1))
+    apart = np.mean((X[order[pairs]] - X[order[pairs + 1]]) ** 2, axis=1)
+    starts = np.ones(len(X), dtype=bool)
+    starts[pairs + 1] = (apart == 0) | (apart > _SAME**2)  # Exact repeats are categories.
+    first = np.empty_like(order)
+    first[order] = order[starts][np.cumsum(starts) - 1]
+    return first

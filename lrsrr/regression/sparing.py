@@ -1,0 +1,94 @@
+"""Finding, from the responses, the columns in which cleaning removed true values."""
+
+import numpy as np
+
+from .losses import FENCE, deviation
+from .sample_fit import SampleFit
+
+_MATERIAL = 0.1  # of the squared error: less is not worth giving up the cleaning of every column
+_UNSTABLE = 2.0  # the growth in squared error at which a correlation has failed to carry over
+
+
+def true_columns(fit: SampleFit, spared: np.ndarray) -> np.ndarray:
+    """Mark the columns that must be spared: only responses tell a rare value from a wrong one.
+
+    Once most columns are `spared`, the rest are too, unless they are shown to be wrong.
+    """
+    rows, residual, _ = fit.validation
+    removed = np.nan_to_num(rows.X - rows.cleaned)
+    if not removed.any():  # Cleaning never helped.
+        return _irreplaceable(fit)
+    root = np.sqrt(rows.weights / rows.weights.mean())[:, None]
+    scale = deviation(residual, rows.weights) + 1e-9 * fit.spread + 1e-150
+    evidence = removed * root, residual * root / scale, fit.coef / scale
+    if spared.mean() > 0.5 or _cleaning_harms(*evidence):
+        return _one_by_one(*evidence) | ~_shown_wrong(*evidence)
+    return _one_by_one(*evidence)
+
+
+def _one_by_one(removed: np.ndarray, residual: np.ndarray, coef: np.ndarray) -> np.ndarray:
+    """Mark the columns whose removed part predicts what the ridge could not.
+
+    One wrong response must not decide, so large residuals are clipped. They count in full only
+    where the removed part acts on the response as the kept part does.
+    """
+    lengths = np.linalg.norm(removed, axis=0)[:, None] + 1e-150
+    beyond_chance = 1 + np.sqrt(2 * np.log(10 * coef.size))
+
+    def significant(residual: np.ndarray) -> np.ndarray:
+        size = np.sqrt(np.mean(residual**2, axis=0))
+        return np.abs(removed.T @ residual) > beyond_chance * lengths * size
+
+    alike = np.abs(removed.T @ residual / lengths**2 - coef) < np.abs(coef) / 2
+    clipped = np.clip(residual, -FENCE, FENCE)
+    return (significant(clipped) | significant(residual) & alike).any(axis=1)
+
+
+def _cleaning_harms(removed: np.ndarray, residual: np.ndarray, coef: np.ndarray) -> bool:
+    """Tell whether putting every cell back would predict better.
+
+    Long tails leave a few removed cells in each column, too few to be significant alone. A row's
+    gain in squared error is bounded by its repair's, so that a wrong response cannot decide.
+    """
+    effect = removed @ coef
+    restored = residual - effect
+    gain = np.clip(residual**2 - restored**2, -(effect**2), effect**2).mean(axis=1)
+    votes = np.clip(gain, -(FENCE**2), FENCE**2)
+    return bool(gain.mean() > _MATERIAL and votes.sum() > FENCE * np.linalg.norm(votes))
+
+
+def _shown_wrong(removed: np.ndarray, residual: np.ndarray, coef: np.ndarray) -> np.ndarray:
+    """Mark the columns that would be worth cleaning even if no other were.
+
+    With e the effect of a column's repairs and r the residual when every cell is put back,
+    cleaning it saves −2 eᵀ r − ‖e‖², with a standard error of 2 ‖e‖.
+    """
+    restored = residual - removed @ coef
+    squares = np.sum(removed**2, axis=0) * np.sum(coef**2, axis=1)
+    saving = -2 * np.sum(removed.T @ restored * coef, axis=1) - squares
+    return saving > FENCE * 2 * np.sqrt(squares)
+
+
+def _irreplaceable(fit: SampleFit) -> np.ndarray:
+    """Mark the columns whose repair would rest on correlations that do not carry to new ground.
+
+    Drifting columns correlate by chance within any stretch of rows. So each column is regressed
+    on the others in one half of the rows, split along the leading component, and predicted in the
+    other half. It is marked if the error grows there, and outweighs the response's own noise.
+    """
+    path, (n, d) = fit.path, fit.path.X.shape
+    if n < 4 * (d + 1) or not len(path.squares):
+        return np.zeros(d, dtype=bool)
+    upper = np.zeros(n, dtype=bool)
+    upper[np.argsort(path.U[:, -1] / path.root[:, 0])[n // 2 :]] = True
+    rows = np.c_[path.X, path.root]
+    halves = [rows[half].T @ rows[half] / path.weights[half].sum() for half in (upper, ~upper)]
+    within, beyond = np.zeros((2, d + 1))
+    for here, there in halves, halves[::-1]:
+        precision = np.linalg.inv(here + 1e-12 * np.trace(here) * np.eye(d + 1))
+        residual_of = precision / np.diag(precision)  # Column j maps a row to cell j's residual.
+        within += 0.5 / np.diag(precision)
+        beyond += 0.5 * np.sum(residual_of * (there @ residual_of), axis=0)
+    by_chance = ((n / 2) / (n / 2 - d)) ** 2
+    costly = (fit.found.coef**2 * beyond[:d, None] > fit.deviation**2).any(axis=1)
+    return costly & (beyond > _UNSTABLE * by_chance * within)[:d]
