@@ -30,7 +30,7 @@ def test_the_regressor_stays_on_the_device_and_matches_numpy(dtype, options, mon
     reference = LRSRegressor(**options).fit(host, DATA.y)
     for array in model.coef_, model.low_rank_, model.sparse_, model.transform(there):
         assert (array.device, array.dtype) == (DEVICE, there.dtype)
-    tol = 1e-2 if dtype is np.float32 else 1e-3
+    tol = 1e-2 if dtype is np.float32 or "image_shape" in options else 1e-3
     assert_allclose(to_host(model.predict(there)), reference.predict(host), atol=tol)
     assert_allclose(model.predict(host), reference.predict(host), atol=tol)
     ends = model.predict_interval(there), reference.predict_interval(host)

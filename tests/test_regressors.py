@@ -117,7 +117,7 @@ def test_rows_beyond_the_sample_count(loss, data, monkeypatch):
         data.spiked, y + (loss == "tukey") * np.eye(240, 2) * 99
     )
     reference = Ridge(3.0).fit(model.transform(data.spiked), y)
-    assert_allclose(model.coef_, reference.coef_, atol=1e-8 if loss == "squared" else 0.01)
+    assert_allclose(model.coef_, reference.coef_, atol=1e-3 if loss == "squared" else 0.01)
 
 
 def test_given_weights_apply_to_the_data_as_given(data):

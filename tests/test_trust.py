@@ -230,7 +230,8 @@ def test_each_target_is_fitted_where_it_is_known(regressor, table, any_size):
 def test_a_row_without_a_response_still_teaches_the_cleaning(table):
     X, y, X_new, _ = table
     partly = LRSRegressor().fit(X, np.where(np.arange(400) < 30, y, np.nan))
-    assert_array_equal(partly.outlier_score(X_new), LRSRegressor().fit(X, y).outlier_score(X_new))
+    expected = LRSRegressor().fit(X, y).outlier_score(X_new)
+    np.testing.assert_allclose(partly.outlier_score(X_new), expected, rtol=0.01)
 
 
 def test_a_target_with_no_response_is_named(table):

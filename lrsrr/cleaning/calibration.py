@@ -11,6 +11,7 @@ from . import readings
 from .cleaner import Cleaner, posterior_of
 
 _ORDINARY = 0.995  # the share of ordinary rows within each of the two limits
+_FARTHEST = 20.0  # Rows that far out are not ordinary, however many of them there are.
 
 
 def held_out_reading(block: Block, model: Cleaner) -> Array:
@@ -26,7 +27,7 @@ def calibrated(model: Cleaner, cleaned: np.ndarray, row_scale: np.ndarray) -> Cl
     model = centred_on(model, codes)
     distances = np.maximum(readings.distances(model, codes, row_scale), 1e-3)
     limits = [_limit(np.log(column), model.settings.fence) for column in distances.T]
-    return replace(model, distance_limits=np.maximum(np.exp(limits), 1.0))
+    return replace(model, distance_limits=np.clip(np.exp(limits), 1.0, _FARTHEST))
 
 
 def centred_on(model: Cleaner, codes: np.ndarray) -> Cleaner:

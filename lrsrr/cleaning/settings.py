@@ -59,7 +59,7 @@ class Settings(NamedTuple):
     #: The share of errors expected to be wild, even if none was.
     least_wild_share: float = 0.1
     #: The share of the noise expected to have heavy tails, even if none had.
-    least_tail_share: float = 0.03
+    least_tail_share: float = 0.005
     #: The number of cells that the other columns' profile counts for.
     profile_prior: float = 10.0
     #: The least variance in a column's profile, over its mean.

@@ -33,6 +33,9 @@ class Fallback:
         The mean distance of a row's cells from their columns' centres, in spreads.
     reach : float
         The distance of a prediction from the mean, in spreads.
+    error_rate : float
+        Where more cells than this are wrong, a strange row is likelier a failed repair than a
+        novelty, and counts as beyond `distance`.
     """
 
     mean: np.ndarray
@@ -41,6 +44,7 @@ class Fallback:
     score: float = SUSPECT
     distance: float = 10.0
     reach: float = FENCE
+    error_rate: float = 0.2
 
     @classmethod
     def of_responses(cls, mean: np.ndarray, spread: np.ndarray, error: np.ndarray) -> "Fallback":
@@ -53,6 +57,7 @@ class Fallback:
         xp, Y, columns = namespace(X), posterior.Y, model.columns
         cells = xp.abs(Y - like(model.standardise(columns.centre), Y))
         far = cells @ like(model.unit / columns.spread / (Y.shape[1] * self.distance), Y)
+        far = maximum(far, model.error_rate / self.error_rate)
         if not bool(xp.any((far > 1) | (posterior.row_scale > self.score**2))):
             return xp.ones_like(far)[:, None]  # Most blocks can do without the scores.
         scores = readings.scores(model, X, posterior)[:, None]

@@ -10,7 +10,8 @@ from .losses import deviation, gross_limit, has_outliers, influence
 
 _STRENGTHS = np.logspace(-12, 2, 57)  # relative to the largest squared singular value
 _STEPS_PER_CHOICE = 10
-_NEGLIGIBLE = 0.02  # in score, for each row: about 1% of the error
+_NEGLIGIBLE = 0.04  # in score, for each row: about 1% of the error
+_FEW_ROWS = 200  # Beyond these, rows tend to have near copies, which flatter a weak ridge.
 _DECISIVE = 40.0  # in score, where 4 is about one unit of log-likelihood
 
 # Each loss is reached in stages of (shape, limit in robust deviations, steps). The first stage is
@@ -154,7 +155,7 @@ class _Smoother:
             return np.zeros(centred.shape[1], dtype=int)
         scores = n * (self._group_scores if self.path.groups_out else self._scores)(centred, trust)
         # Too weak a ridge costs more than too strong a one, and targets usually want the same.
-        slack = max(1.0, _NEGLIGIBLE * n)
+        slack = 1 + _NEGLIGIBLE * max(n - _FEW_ROWS, 0)
         own, shared = (
             _last_near_minimum(s, slack) for s in (scores, scores.mean(axis=0, keepdims=True))
         )

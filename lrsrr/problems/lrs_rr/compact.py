@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from .problem import LRSRegressionProblem
 
 _GROWTH = 1.17  # of the penalty, in a sweep
-_DIGITS = 1e-3  # of the noise: finer steps are not worth a sweep
+_DIGITS = 0.02  # of the noise: finer steps are not worth a sweep
 _WARM = 0.2  # of the first threshold, after a warm start
 _COPY_PENALTY = 0.1  # on the copies of A and Z, relative to the data's pull on a typical atom
 _TARGET_PULL = 300.0  # the most that the responses pull on Z A, relative to the data
