@@ -58,7 +58,9 @@ def supervision_rows():
             400, n_features, n_subspaces=1, rank=4, n_targets=4, noise=0.1, random_state=0
         )
         X = drop_cells(data.X, missing, random_state=0) if missing else data.X
-        models = (LRSRegressor(target_weight=eta, random_state=0) for eta in (0.0, "auto", 1.0, 100.0))
+        models = (
+            LRSRegressor(target_weight=eta, random_state=0) for eta in (0.0, "auto", 1.0, 100.0)
+        )
         errors = (relative_error(data.clean, model.fit(X, data.y).low_rank_) for model in models)
         yield n_features, f"{missing:.0%}", *errors
 

@@ -44,7 +44,8 @@ def with_noise(model: Cleaner, sums: CellSums) -> Cleaner:
     right = max(sums.right.sum(), 1e-9)
     odds = (sums.in_tails.sum() + 1e-9) / max(right - sums.in_tails.sum(), 1e-9)
     odds = _overshoot(odds, model.tail_share / (1 - model.tail_share))
-    least = model.settings.least_tail_share
+    # Errors and heavy tails explain the same cells. If the tails died out, they could not return.
+    least = min(model.error_rate**0.5 / 2, model.settings.least_tail_share)
     tail_share = float(np.clip(odds / (1 + odds), least, 1 - least))
 
     spread, seen = model.columns.spread, sums.right > 1e-6

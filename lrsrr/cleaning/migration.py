@@ -23,7 +23,9 @@ _PRIORS: dict[str, Any] = {
 
 def from_first_release(state: dict[str, Any]) -> Cleaner:
     """Keep the Gaussian model as it is, and give a cell at its column's cutoff even odds."""
-    rate = np.clip(0.4 * (2 / np.median(state["cutoffs"])) ** 4, 0.05, 0.4)  # The stricter, the higher.
+    rate = np.clip(
+        0.4 * (2 / np.median(state["cutoffs"])) ** 4, 0.05, 0.4
+    )  # The stricter, the higher.
     model = Cleaner.gaussian(**{name: state[name] for name in _KEPT}, error_rate=rate, **_PRIORS)
     finite = np.isfinite(state["cutoffs"])
     residual = np.where(finite, state["cutoffs"], 0.0)[None]

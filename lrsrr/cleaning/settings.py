@@ -58,8 +58,8 @@ class Settings(NamedTuple):
     fence: float = 5.0
     #: The share of errors expected to be wild, even if none was.
     least_wild_share: float = 0.1
-    #: The share of the noise expected to have heavy tails, even if none had.
-    least_tail_share: float = 0.005
+    #: The share of the noise that keeps heavy tails while errors are common.
+    least_tail_share: float = 0.03
     #: The number of cells that the other columns' profile counts for.
     profile_prior: float = 10.0
     #: The least variance in a column's profile, over its mean.

@@ -69,7 +69,7 @@ def _sum_block(block: Block, model: Cleaner, probe: Array, gain: Array, single: 
     xp = namespace(Y)
     observed, weight = xp.astype(observed, Y.dtype), like(block.w, Y)
     weight = weight / maximum(row_scale / model.settings.wild_row, 1.0)
-    weight = weight * xp.mean(observed, axis=1)  # An empty row would only shrink the covariance.
+    weight = weight * xp.max(observed, axis=1)  # An empty row would only shrink the covariance.
     noise, errors = like(model.noise(), Y), like(model.errors(), Y)
     hidden = xp.zeros_like(Y) if occluded is None else occluded * (observed - trust)
     completed = xp.empty_like(Y)

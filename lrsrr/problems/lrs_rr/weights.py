@@ -10,7 +10,7 @@ from .start import Starts, row_weights, spectrum
 # λ1, over the value at which the weakest component would just survive. Spare atoms would absorb
 # errors at a high λ1; with none, a high one keeps the most extreme rows exact.
 _NOISE_MARGIN, _NOISE_MARGIN_WITH_SPARE_ATOMS = 100.0, 6.0
-_FAINT = 0.05  # of ‖X‖; a λ1 set for fainter components would let atoms absorb the errors
+_FAINT = 1e-3  # of ‖X‖. A λ1 set for it keeps components ten thousand times fainter still.
 _SLIGHT = 0.01  # the share at which a term only breaks ties
 _NOISE_RIDGE = 10.0  # γ over the squared singular value that noise alone reaches
 
