@@ -37,6 +37,7 @@ def leakage(model):
 
 # name: (parameters, arguments of fit, error of the fitted model, the most that it may be)
 CASES = {
+    "CellCleaner": ({}, (SPIKED,), cleaning, 1e-3),
     "LRSRegressor": ({}, (SPIKED, DATA.y), cleaning, 1e-3),
     "LowRankRobustRegressor": ({}, (SPIKED, DATA.y), cleaning, 1e-2),
     "LRSClassifier": ({}, (SPIKED, SIGNS), lambda model: 1 - model.score(SPIKED, SIGNS), 0.1),

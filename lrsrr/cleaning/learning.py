@@ -27,10 +27,9 @@ _SPARE_AXES = 16
 _GAPS = 0.02  # of the cells
 _FALLING = 0.35  # in log noise: its variance has halved in a round
 _LEAST_SHARE = 0.3  # of right cells in a column. A larger gain than one over this adds only noise.
-_SINGLE_CELLS, _SINGLE_SIGNAL = (
-    2**19,
-    1e6,
-)  # float32 pays above the first, and holds below the second
+_SINGLE_CELLS = 2**19  # Above this many, float32 pays,
+_SINGLE_SIGNAL = 1e6  # and below this signal over noise, it is precise enough.
+_FIRST_OCCLUDED = 0.7  # The share of images first taken to be occluded, so that regions are cheap.
 
 
 class Learning(Method):
@@ -78,23 +77,27 @@ class Learning(Method):
             # Some columns lag in a steep fall, and rows that followed it would flag them for good.
             held = before.settings._replace(scale_prior=float(len(before.unit)))
             self.fold_models = [replace(model, settings=held) for model in self.fold_models]
-        # A rate that returns to an earlier one is cycling, and will get no better.
-        self.rates.append(before.error_rate)
-        moved = np.abs(self.model.error_rate**0.5 - np.sqrt(self.rates[2:] or self.rates)).min()
-        moved -= 0.5 / np.sqrt(max(self.sums.observed.sum(), 1))  # the standard error
-        moved = max(moved, abs(self.model.occluded_share - before.occluded_share) / 4)
+        moved = self._rates_moved(before)
         if self.rounds <= 2:  # Nothing has been predicted yet.
             return Residuals(1.0, 1.0)
-        return Residuals(max(fall, 0.0), max(4 * moved, 0.0))
+        return Residuals(max(fall, 0.0), moved)
+
+    def _rates_moved(self, before: Cleaner) -> float:
+        """Return the change in the shares of wrong cells and occluded images, beyond chance."""
+        # An error rate that returns to an earlier one is cycling, and will get no better.
+        self.rates.append(before.error_rate)
+        moved = np.abs(self.model.error_rate**0.5 - np.sqrt(self.rates[2:] or self.rates)).min()
+        moved -= 0.5 / np.sqrt(max(self.sums.observed.sum(), 1))  # the standard error of a root
+        return max(4 * moved, abs(self.model.occluded_share - before.occluded_share))
 
     def nearly_done(self, residuals: Residuals, tol: float) -> bool:
         """Look for regions only once the plain model has settled: before that, it explains none."""
         shape = self.problem.image_shape
         if self.model.image_shape != shape and max(residuals) <= 3 * tol:
-            self.model = replace(self.model, image_shape=shape, occluded_share=0.7)
-            self.fold_models = [
-                replace(model, image_shape=shape, occluded_share=0.7) for model in self.fold_models
-            ]
+            self.model, *self.fold_models = (
+                replace(model, image_shape=shape, occluded_share=_FIRST_OCCLUDED)
+                for model in (self.model, *self.fold_models)
+            )
             return False
         return max(residuals) <= tol
 

@@ -1,4 +1,4 @@
-"""Every constant of the model that is chosen rather than derived."""
+"""The model's priors, and the constants of the search for a row's posterior."""
 
 from typing import NamedTuple
 

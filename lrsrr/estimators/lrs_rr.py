@@ -12,8 +12,8 @@ class LRSRegressor(SupervisedRegressor, LRSModel):
     `fit` learns to clean rows as `CellCleaner` does, fits a ridge on the cleaned rows, and solves
     `lrsrr.problems.LRSRegressionProblem`. `predict` cleans each row, then regresses.
 
-    If all four weights are "auto", the columns are standardised first, and the chosen weights
-    refer to the standardised data. If any is a number, X is taken exactly as given.
+    Unless `noise_penalty` is a number, the columns are standardised first, flagged cells are left
+    out of ‖E‖₁, and the weights refer to the standardised data.
 
     Parameters
     ----------
@@ -28,13 +28,14 @@ class LRSRegressor(SupervisedRegressor, LRSModel):
     output_weights : array-like of shape (n_targets,) or "auto"
         The diagonal of W. "auto" evens out the targets if η is automatic, and is otherwise 1.
     n_atoms : int or "auto"
-        The size of the dictionary. One atom carries the mean, so rank r needs r + 1.
+        The size of the dictionary. One atom carries each subspace's mean, so rank r needs r + 1.
+        A number means one subspace, unless `n_subspaces` is a number too.
     loss : {"auto", "squared", "huber", "tukey"}
         The loss on the responses. "auto" is the squared loss, without any responses that lie too
         far out to be a long tail of the others.
     refit : bool
         Whether to refit on the cleaned rows, or to keep the T of the paper's objective.
-    threshold, image_shape
+    n_subspaces, threshold, image_shape
         As in `CellCleaner`.
     solver : Solver, optional
     random_state : int or RandomState, optional
@@ -44,10 +45,10 @@ class LRSRegressor(SupervisedRegressor, LRSModel):
     coef_, intercept_ : arrays
         In the units of the data, shaped as in `sklearn.linear_model.Ridge`.
     codes_, dictionary_ : arrays of shape (n_samples, n_atoms) and (n_atoms, n_features)
-        The nonnegative Z, and A.
+        The nonnegative Z, and A. A row has codes only on the atoms of its own subspace.
     low_rank_, sparse_ : arrays of shape (n_samples, n_features)
         `codes_ @ dictionary_`, and the rest of the training X (zero where it is missing).
-    noise_penalty_, code_penalty_, target_weight_, ridge_, output_weights_, n_atoms_
+    noise_penalty_, code_penalty_, target_weight_, ridge_, output_weights_, n_atoms_, n_subspaces_
         The values used.
     refit_ridge_ : ndarray of shape (n_targets,)
         The strength of the refit, if there was one.
