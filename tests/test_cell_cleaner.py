@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import gaussian_filter
 from sklearn.datasets import load_digits, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score
@@ -19,7 +20,7 @@ from lrsrr import (
     Solver,
 )
 from lrsrr.backends import Full
-from lrsrr.datasets import add_spikes, drop_cells, make_subspaces
+from lrsrr.datasets import add_occlusions, add_spikes, drop_cells, make_subspaces
 from lrsrr.metrics import relative_error
 from lrsrr.rows import sampling
 
@@ -115,6 +116,29 @@ def test_a_table_with_most_cells_missing_is_completed():
     clean = table(300, 100, noise=0)
     filled = CellCleaner().fit_transform(drop_cells(clean, 0.8, random_state=0))
     assert relative_error(clean, filled) < 0.01
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_learning_does_not_end_on_a_collapse(seed):
+    clean = make_subspaces(150, 60, n_subspaces=5, rank=3, random_state=seed).clean
+    repaired = CellCleaner().fit_transform(add_spikes(clean, random_state=seed))
+    assert relative_error(clean, repaired) < 0.01
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_clean_rows_are_spared_when_some_columns_are_nearly_exact(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((400, 3)) @ rng.standard_normal((3, 12))
+    X += rng.standard_normal(X.shape) * np.repeat([1e-4, 0.2], [5, 7])
+    assert CellCleaner().fit(X).flag_cells(X).mean() < 0.005
+
+
+def test_large_blocks_in_every_image_are_not_learned_as_components():
+    rng = np.random.default_rng(0)
+    clean = gaussian_filter(rng.standard_normal((600, 14, 14)), (0, 3, 3)).reshape(600, -1)
+    clean = 0.8 * (clean - clean.min()) / np.ptp(clean) + rng.normal(0, 0.02, clean.shape)
+    X = add_occlusions(clean, (14, 14), 6, random_state=0)
+    assert CellCleaner(image_shape=(14, 14)).fit(X).flag_cells(X)[clean != X].mean() > 0.95
 
 
 def test_it_repairs_a_narrow_table_of_mixed_units():

@@ -8,7 +8,7 @@ from ..kernels import maximum, minimum
 from ..kernels.inverses import inverses
 
 _TINY = 1e-30
-_AFFORDABLE = 2**16  # k² d, the cost of solving for one row
+_CHEAP, _AFFORDABLE = 2**14, 2**16  # k² d, the cost of solving for one row
 
 
 class Codes:
@@ -94,7 +94,7 @@ class ExactCodes(Codes):
 
 
 def codes_for(basis: np.ndarray, variances: np.ndarray, Y: Array, gaps: bool) -> Codes:
-    """Solve exactly, if that is affordable, where rows have gaps or a cell's leverage is high."""
+    """Solve exactly if that is cheap, or affordable where rows have gaps or leverage is high."""
     k, d = basis.shape
-    exact = (gaps or 3 * k > d) and 0 < k * k * d <= _AFFORDABLE
+    exact = 0 < k * k * d <= (_AFFORDABLE if gaps or 3 * k > d else _CHEAP)
     return (ExactCodes if exact else Codes)(basis, variances, Y)

@@ -111,14 +111,28 @@ class Search:
         share = (doubted - hidden - settings.chance) / (self.count + 1)
         rate = maximum(settings.contagion * share, self.model.error_rate)
         self.rate = maximum(rate, settings.cooling * self.rate) if cool else rate
-        # Most cells cannot be wrong. Any beyond half count as right, with the highest score.
+        # Most cells cannot be wrong. Any beyond half count as right.
         excess = maximum(doubted - (self.count + hidden) / 2, 0.0)
-        total = self.row_scale * (self.scores + _HIGHEST_SCORE * excess)
+        total = self.row_scale * (self.scores + self._doubted_score(excess > 0) * excess)
         # As in a multivariate t, a row that lies far out is expected to be noisier too.
         total += settings.scale_prior * maximum(self.codes.length(), 1.0)
         scale = total / (settings.scale_prior + self.trusted + excess)
         # Wrong cells that are still in the fit hold the scale up, so push it down at first.
         self.row_scale = maximum(settings.cooling * scale, minimum(scale, 1.0)) if cool else scale
+
+    def _doubted_score(self, rows: Array) -> Array:
+        """Return the mean score of the doubted cells of some rows, and zero for the other rows.
+
+        A scale that is far too large makes right cells look wrong too. Their scores are then
+        small, which brings it down.
+        """
+        xp, (Y, observed, *_) = namespace(rows), self.cells
+        doubt = xp.where(observed[rows], 1 - self.trust[rows], 0.0)
+        deviation = xp.abs(Y[rows] - self.prediction[rows]) / xp.sqrt(self.variance[rows])
+        scores = minimum(deviation, _HIGHEST_SCORE**0.5) ** 2
+        mean = xp.zeros_like(self.count)
+        mean[rows] = xp.vecdot(doubt, scores) / xp.sum(doubt, axis=1)
+        return mean
 
     def log_likelihood(self) -> Array:
         """Return the sum over each row of a cell's log density given the others."""

@@ -29,7 +29,9 @@ _FALLING = 0.35  # in log noise: its variance has halved in a round
 _LEAST_SHARE = 0.3  # of right cells in a column. A larger gain than one over this adds only noise.
 _SINGLE_CELLS = 2**19  # Above this many, float32 pays,
 _SINGLE_SIGNAL = 1e6  # and below this signal over noise, it is precise enough.
-_FIRST_OCCLUDED = 0.7  # The share of images first taken to be occluded, so that regions are cheap.
+_UNTAINTED = 5  # leading components, too smooth to draw an occluder
+_NEARLY_ALL = 0.9  # Those components alone find regions in about half of all clean images.
+_FIRST_OCCLUDED = 0.5  # The share of images first taken to be occluded, so that regions are cheap.
 
 
 class Learning(Method):
@@ -61,7 +63,7 @@ class Learning(Method):
 
     def sweep(self, penalty: float) -> Residuals:
         """Return how far the noise fell, and how far the error rate moved beyond chance."""
-        before = self.model
+        before, judges = self.model, self.fold_models
         moments, probe = self._learn_cells(self.folds, self.fold_models)
         with borrowed_cores():
             self.fold_models = [
@@ -73,6 +75,11 @@ class Learning(Method):
 
         noise = self.bounds().objective
         fall, self.least_noise = self.least_noise - noise, min(self.least_noise, noise)
+        if fall > 0:
+            self.best = before, judges, self.sums
+        elif fall < -2 * _FALLING:  # The last step overreached, so the one before it stands.
+            self.model, self.fold_models, self.sums = self.best
+            return Residuals(0.0, 0.0)
         if fall > _FALLING and self.rounds > 1:
             # Some columns lag in a steep fall, and rows that followed it would flag them for good.
             held = before.settings._replace(scale_prior=float(len(before.unit)))
@@ -80,7 +87,7 @@ class Learning(Method):
         moved = self._rates_moved(before)
         if self.rounds <= 2:  # Nothing has been predicted yet.
             return Residuals(1.0, 1.0)
-        return Residuals(max(fall, 0.0), moved)
+        return Residuals(float(np.clip(fall, 0.0, 1.0)), moved)
 
     def _rates_moved(self, before: Cleaner) -> float:
         """Return the change in the shares of wrong cells and occluded images, beyond chance."""
@@ -94,12 +101,24 @@ class Learning(Method):
         """Look for regions only once the plain model has settled: before that, it explains none."""
         shape = self.problem.image_shape
         if self.model.image_shape != shape and max(residuals) <= 3 * tol:
-            self.model, *self.fold_models = (
-                replace(model, image_shape=shape, occluded_share=_FIRST_OCCLUDED)
-                for model in (self.model, *self.fold_models)
-            )
+            self._seek_regions()
             return False
         return max(residuals) <= tol
+
+    def _seek_regions(self) -> None:
+        """Turn regions on. If nearly every image has one, drop the components that draw them."""
+        models = [
+            replace(model, image_shape=self.problem.image_shape, occluded_share=_FIRST_OCCLUDED)
+            for model in (self.model, *self.fold_models)
+        ]
+        leading = [
+            replace(model, basis=model.basis[:_UNTAINTED], variances=model.variances[:_UNTAINTED])
+            for model in models
+        ]
+        sums = CellSums(*sum_rows(self.folds[0], leading[1], self._probe(), self.gain, False)[0])
+        if sums.occluded > _NEARLY_ALL * sums.observed.sum():
+            models, self.least_noise = leading, np.inf
+        self.model, *self.fold_models = models
 
     def _learn_cells(
         self, parts: list[Rows], models: list[Cleaner]

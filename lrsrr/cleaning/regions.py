@@ -64,25 +64,25 @@ class Regions:
         """Return the gain in log-likelihood that each image's regions must bring.
 
         Neighbours' densities are correlated, so the gain that chance brings grows with the image.
-        That price is waived if most of the training images were occluded.
+        That price falls with the share of the training images that were occluded.
         """
         xp, model, settings = namespace(self.odds), self.model, self.model.settings
         occluded = xp.reshape(self.occluded(), self.shape)
         length = sum(xp.sum(xp.abs(xp.diff(occluded, axis=a)), axis=(1, 2, 3)) for a in (1, 2))
-        price = settings.price * len(model.unit) * (1 - model.occluded_share**2) ** 3
+        price = settings.price * len(model.unit) * (1 - model.occluded_share) ** 3
         return settings.boundary * length + price
 
     def smooth_cover(self) -> Array:
         """Return the density of an occluder's value given its neighbours.
 
-        Half of the time it is a Cauchy step from the nearer of the two before it.
+        Half of the time it is a Cauchy step from the farther of the two before it.
         """
         (Y, _, at_bound, _), model, xp = self.cells, self.model, namespace(self.odds)
         step = model.settings.smoothness * self.span
         offset = model.centre - model.centre.mean()
         images = xp.reshape(Y * like(model.unit / step, Y) + like(offset / step, Y), self.shape)
         down, across = (xp.abs(images - xp.roll(images, 1, axis=axis)) for axis in (1, 2))
-        near = 1 / (1 + xp.reshape(xp.minimum(down, across), Y.shape) ** 2)
+        near = 1 / (1 + xp.reshape(xp.maximum(down, across), Y.shape) ** 2)
         smooth = xp.where(at_bound, 2 * near, near / (math.pi * model.settings.smoothness))
         return self.cover * (1 + smooth) / 2
 

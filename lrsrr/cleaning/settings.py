@@ -35,9 +35,9 @@ class Settings(NamedTuple):
     #: The number of independent cells that a window counts for.
     cohesion: float = 8.0
     #: The share of a cell's whole variance that is unknown inside a hidden region.
-    doubt: float = 0.5
+    doubt: float = 0.3
     #: The step between neighbours in a smooth occluder, over the range of the pixels.
-    smoothness: float = 0.02
+    smoothness: float = 0.007
     #: The log-likelihood that a unit length of a region's boundary costs.
     boundary: float = 1.0
     #: The gain in log-likelihood, for each cell, needed to find regions if training had none.
