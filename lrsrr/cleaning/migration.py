@@ -17,7 +17,7 @@ _PRIORS: dict[str, Any] = {
     "error_shares": np.array([0.0, 0.9, 0.0, 0.1]),
     "has_gaps": True,
     "tail_share": 1e-6,
-    "settings": Settings(steps=12, first_scale=0.5, doubt=0.0, price=-1e3),
+    "settings": Settings(steps=12, first_scale=0.5, scale_prior=1.0, doubt=0.0, price=-1e3),
 }
 
 
