@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from lrsrr import LRSRegressor, Solver
+from lrsrr import CellCleaner, LRSRegressor, Solver
 from lrsrr.arrays import to_host
 from lrsrr.datasets import add_occlusions, add_spikes, drop_cells, make_subspaces
 from lrsrr.metrics import relative_error
@@ -48,6 +48,12 @@ def test_the_bare_problem_starts_itself_on_the_device(dtype, penalty, n_atoms):
         products.append(found["codes"] @ found["dictionary"])
     assert (products[1].device, products[1].dtype) == (DEVICE, dtype)
     assert relative_error(products[0], to_host(products[1])) < 0.02
+
+
+def test_the_cleaner_stays_on_the_device_and_matches_numpy():
+    repaired = CellCleaner().fit_transform(xp.asarray(X, device=DEVICE))
+    assert repaired.device == DEVICE
+    assert_allclose(to_host(repaired), CellCleaner().fit_transform(X), atol=2e-3)
 
 
 def test_a_sweep_waits_for_the_device_once(monkeypatch):

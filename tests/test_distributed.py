@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, LocalCluster, Status
 from numpy.testing import assert_allclose, assert_array_equal
 
-from lrsrr import LRSRegressor, RobustPCA, Solver
+from lrsrr import CellCleaner, LRSRegressor, RobustPCA, Solver
 from lrsrr.datasets import add_spikes, drop_cells, make_subspaces
 from lrsrr.problems import LRSRegressionProblem
 from lrsrr.rows import cluster, sampling
@@ -49,6 +49,11 @@ def test_the_fit_matches_the_one_in_memory(estimator, chunked):
         assert_allclose(model.predict(chunked).compute(), local.predict(X), atol=1e-6)
         assert_array_equal(model.flag_cells(chunked).compute(), local.flag_cells(X))
         assert_allclose(model.outlier_score(chunked).compute(), local.outlier_score(X), rtol=1e-4)
+
+
+def test_the_cleaner_matches_the_one_in_memory(chunked):
+    repaired = CellCleaner().fit_transform(chunked)
+    assert_allclose(repaired.compute(), CellCleaner().fit_transform(X), atol=2e-3)
 
 
 def test_rows_beyond_the_sample_are_judged_on_the_workers(chunked, monkeypatch):
