@@ -38,6 +38,7 @@ class Learning(Method):
     """Rounds on a sample until it settles, and then one on all the rows if there are more."""
 
     convex, tol, max_iter, schedule = False, 0.01, 100, NO_PENALTY
+    sums: CellSums  # of the latest round
 
     def __init__(self, problem: "CleaningProblem", run: Run) -> None:
         self.problem, sample, d = problem, problem.sample, problem.X.shape[1]
