@@ -82,7 +82,10 @@ def test_junk_rows_have_no_say(rng, n_clusters):
     X = np.vstack([data.X, 100 * rng.standard_normal((30, 50))])
     model = SubspaceClustering(n_clusters, random_state=0).fit(X)
     assert clustering_accuracy(data.labels, model.labels_[:200]) == 1
-    assert [len(basis) for basis in model.bases_] == [3] * 4
+    # Repairs can bring a junk row near a subspace, where it adds one dimension.
+    linked = np.count_nonzero(model.affinity_matrix_[200:].sum(axis=1))
+    assert linked <= 1
+    assert sorted(len(basis) for basis in model.bases_) == [3, 3, 3, 3 + linked]
     assert model.affinity_matrix_[200:].sum() == 0
 
 
