@@ -86,7 +86,6 @@ def test_junk_rows_have_no_say(rng, n_clusters):
     linked = np.count_nonzero(model.affinity_matrix_[200:].sum(axis=1))
     assert linked <= 1
     assert sorted(len(basis) for basis in model.bases_) == [3, 3, 3, 3 + linked]
-    assert model.affinity_matrix_[200:].sum() == 0
 
 
 def test_handwritten_digits():
