@@ -50,3 +50,8 @@ def like(values: Array, reference: Array) -> Array:
 def precision(array: Array) -> np.dtype:
     """Return the NumPy type to compute in: float32 for float32, otherwise float64."""
     return np.dtype(np.float32 if array.dtype == namespace(array).float32 else np.float64)
+
+
+def persisted(array: Array) -> Array:
+    """Keep a Dask array's chunks on the workers, or each use would compute them again."""
+    return array.persist() if is_dask_array(array) else array

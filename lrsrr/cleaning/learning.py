@@ -116,7 +116,7 @@ class Learning(Method):
             replace(model, basis=model.basis[:_UNTAINTED], variances=model.variances[:_UNTAINTED])
             for model in models
         ]
-        sums = CellSums(*sum_rows(self.folds[0], leading[1], self._probe(), self.gain, False)[0])
+        sums, _ = sum_rows(self.folds[0], leading[1], self._probe(), self.gain, single=False)
         if sums.occluded > _NEARLY_ALL * sums.observed.sum():
             models, self.least_noise = leading, np.inf
         self.model, *self.fold_models = models

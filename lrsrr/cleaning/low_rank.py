@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from array_api_compat import is_dask_array
 
-from ..arrays import Array, like, namespace, precision, to_host
+from ..arrays import Array, like, namespace, persisted, precision, to_host
 from ..robust import NORMAL_MAD
 from ..rows import map_rows
 from ..rows.sampling import sample_rows, take_rows
@@ -104,8 +103,7 @@ def _without_noise(model: Cleaner, n_rows: int, noise: float) -> Cleaner:
 
 def parts_of(X: Array, model: Cleaner) -> dict[str, Array]:
     """Return the variables of `RobustPCAProblem` for the L that `model` finds in X."""
-    xp, low_rank = namespace(X), model.project(X)
-    low_rank = low_rank.persist() if is_dask_array(X) else low_rank
+    xp, low_rank = namespace(X), persisted(model.project(X))
     # The rows of L lie in the span of the basis and the centre, so its SVD is a small one.
     centre = model.centre / model.unit
     outside = np.linalg.norm(centre - (model.basis @ centre) @ model.basis)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from array_api_compat import is_dask_array
 
-from ..arrays import Array, like, to_host
+from ..arrays import Array, like, persisted, to_host
 from ..backends import Thresholder
 from ..problems.lrs_rr import Start
 from ..rows import Block, map_rows
@@ -18,7 +18,7 @@ def all_cleaned(model: Cleaner, X: Array, sample: Sample, cleaned: np.ndarray) -
     """Return every row of X cleaned, in its library. `cleaned` is the sample's."""
     if len(cleaned) == X.shape[0] and not is_dask_array(X):
         return like(cleaned, X)
-    return model.clean(X).persist() if is_dask_array(X) else model.clean(X)
+    return persisted(model.clean(X))
 
 
 def starts_of(

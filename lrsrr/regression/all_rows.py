@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from ..arrays import Array, namespace, to_host
+from ..arrays import Array, namespace, persisted, to_host
 from ..cleaning import Cleaner, readings
 from ..cleaning.coding import Posterior
 from ..rows import Block, map_rows, split_rows
@@ -18,8 +18,7 @@ class AllRows:
     """Every row of X, cleaned once, with its outlier score as a last column."""
 
     def __init__(self, X: Array, cleaner: Cleaner) -> None:
-        table = cleaner.read(X, _repaired_and_scored)
-        self.table = table.persist() if hasattr(table, "persist") else table  # Dask is lazy.
+        self.table = persisted(cleaner.read(X, _repaired_and_scored))
         self.suspect = to_host(self.table[:, -1]) > SUSPECT
 
     def judge(self, fit: SampleFit, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,7 +35,7 @@ class AllRows:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Solve the normal equations at the sample's strength. Return the coef and intercept."""
         pilot, unit, loss = fit.found, fit.unit, fit.ridge.loss
-        robust = loss in ("huber", "tukey") and not fit.ridge.classes
+        robust = fit.ridge.shrinks
         Y = np.where(weights[:, None] > 0, Y if robust else believed, fit.mean)
         centre, offset, total = fit.path.mean * unit, fit.mean, weights.sum()
         rows = split_rows(self.table, Y=Y - offset, w=weights)

@@ -53,6 +53,11 @@ class Ridge(NamedTuple):
     centre: np.ndarray  # of the columns before cleaning
     spread: np.ndarray
 
+    @property
+    def shrinks(self) -> bool:
+        """Whether the loss believes only a part of each residual."""
+        return self.loss in ("huber", "tukey") and not self.classes
+
     def fit(self, rows: Labelled) -> "SampleFit":
         """Fit without the suspect rows, and then admit those whose responses bear them out.
 
@@ -167,8 +172,7 @@ class SampleFit:
 
     def believes_all(self) -> bool:
         """Tell whether every response of the fitted rows was taken as given."""
-        shrinks = self.ridge.loss in ("huber", "tukey") and not self.ridge.classes
-        return not (shrinks or self.labels or self.found.gross.any())
+        return not (self.ridge.shrinks or self.labels or self.found.gross.any())
 
 
 def mean_and_spread(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
