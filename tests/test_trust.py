@@ -78,7 +78,7 @@ def test_lasting_correlations_still_repair_new_rows(table, rng):
     X, _, X_new, _ = table
     coef = rng.standard_normal(30)
     spiked = X_new + 20 * (rng.random(X_new.shape) < 0.02)
-    assert rmse(LRSRegressor().fit(X, X @ coef), spiked, X_new @ coef) < 1  # 15 unrepaired
+    assert rmse(LRSRegressor().fit(X, X @ coef), spiked, X_new @ coef) < 0.5  # 15 unrepaired
 
 
 def test_long_tails_in_correlated_counts_are_spared(rng):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..arrays import Array, like, namespace
-from ..kernels import maximum, minimum
+from ..kernels import clip, maximum, minimum
 from .coding import Posterior
 
 if TYPE_CHECKING:
@@ -31,11 +31,15 @@ def flags(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
 def repaired(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
     """Replace flagged and missing cells by their posterior means.
 
+    The chance that a cell is right after all keeps that share of its residual. Far out, that chance
+    rests on tails that no training cell has shown, so the residual counts only up to `reach`.
+
     A value outside its column's range is moved to that range, unless it lies so many deviations
     out that the row itself must be out there too.
     """
     xp, Y, doubt = namespace(X), posterior.Y, wrong(model, posterior)
-    value = posterior.prediction + (1 - doubt) * (Y - posterior.prediction)
+    residual = clip(Y - posterior.prediction, model.settings.reach * xp.sqrt(posterior.variance))
+    value = posterior.prediction + (1 - doubt) * residual
     low, high = (like(model.standardise(end), Y) for end in (model.columns.low, model.columns.high))
     beyond = value - minimum(maximum(value, low), high)
     variance = posterior.inflation * maximum(posterior.row_scale, 1.0)[:, None]

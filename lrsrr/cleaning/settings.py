@@ -26,7 +26,7 @@ class Settings(NamedTuple):
     chance: float = 2.0
     #: The share of new cells that a model of clean rows expects to be wrong.
     least_rate: float = 1e-4
-    #: The deviations by which a repair must leave its column's range to be believed.
+    #: The deviations beyond which a residual, or a column's range, is not believed.
     reach: float = 10.0
 
     # Occluded regions.
