@@ -17,6 +17,29 @@ from lrsrr.vision import saliency_map, segment_image
 
 from .common import best_time, data_parser, load, print_table, spread
 
+# The main objects of each BSDS500 image, model-labelled: one annotator, and their regions.
+OBJECTS = {
+    "3096": (0, [1]),
+    "12084": (0, [1, 2]),
+    "24077": (2, [3, 4]),
+    "42049": (3, [3, 4]),
+    "86016": (1, [3]),
+    "101085": (3, [7, 8, 9]),
+    "108005": (2, [2]),
+    "119082": (3, [5]),
+    "167062": (0, [2]),
+    "253027": (0, [1, 2, 3]),
+    "296059": (0, [1, 2]),
+    "385039": (0, [2, 3, 4]),
+}
+
+
+def with_object_masks(bsds: Any) -> dict[str, NDArray]:
+    return dict(bsds) | {
+        f"{name}/mask": np.isin(bsds[f"{name}/segmentations"][annotator], regions)
+        for name, (annotator, regions) in OBJECTS.items()
+    }
+
 
 def segmentation_scores(found: NDArray, references: NDArray) -> NDArray:
     """Return the Rand index, the covering and the variation of information, over annotators."""
@@ -73,10 +96,11 @@ def main() -> None:
         f"Colour contrast, centre prior {width}": partial(colour_contrast, width=width)
         for width in (0.15, 0.25, 0.4)
     }
-    print_table(
-        ["Method", "AUC ↑", "Best F-measure ↑", "Mean absolute error ↓", "Seconds"],
-        rows(load(folder, "saliency_12"), "mask", saliency_scores, detectors),
-    )
+    for data in load(folder, "saliency_12"), with_object_masks(load(folder, "bsds_12")):
+        print_table(
+            ["Method", "AUC ↑", "Best F-measure ↑", "Mean absolute error ↓", "Seconds"],
+            rows(data, "mask", saliency_scores, detectors),
+        )
 
 
 if __name__ == "__main__":

@@ -5,7 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
+from skimage import data as photographs
+from sklearn.metrics import roc_auc_score
 
 from lrsrr.metrics import clustering_accuracy
 from lrsrr.vision import saliency_map, segment_image, segment_motion
@@ -81,6 +84,48 @@ def test_a_disc_is_a_region_and_is_salient(rng, shape):
     saliency = saliency_map(image)
     assert (saliency.min(), saliency.max()) == (0, 1)
     assert np.mean((saliency > 0.5) == (truth == 2)) > 0.97
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_an_object_that_the_frame_cuts_is_salient(rng, turns):
+    image, truth = (np.rot90(part[:, 50:], turns) for part in disc(rng))
+    assert np.mean((saliency_map(image) > 0.5) == (truth == 2)) > 0.97
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 2**32 - 1))
+def test_like_objects_are_salient_wherever_they_lie(seed):
+    rng = np.random.default_rng(seed)
+    spots = np.hypot(*(np.indices((120, 150)) % 30 - 14.5)) < 9
+    image = np.where(spots[..., None], rng.permutation([0.8, 0.2, 0.2]), 0.4)
+    saliency = saliency_map(rng.normal(image, 0.03))
+    assert ndimage.mean(saliency, ndimage.label(spots)[0], range(1, 21)).min() > 0.7
+    assert np.median(saliency[~spots]) < 0.1
+
+
+def test_the_cameraman_stands_out_whole():
+    image = photographs.camera()
+    saliency, coat = saliency_map(image), ndimage.binary_opening(image < 50, iterations=8)
+    assert np.mean(saliency[coat] > 0.5) > 0.95
+    assert saliency[:50].max() < 0.2
+    assert saliency[300:, 420:].max() < 0.4
+
+
+def test_every_coin_stands_out():
+    image = photographs.coins()
+    bright = image > ndimage.gaussian_filter(image, 25)
+    coins, count = ndimage.label(ndimage.binary_erosion(ndimage.binary_fill_holes(bright), None, 8))
+    saliency = saliency_map(image)
+    assert count == 24
+    assert ndimage.mean(saliency, coins, range(1, 25)).min() > 0.45
+    assert np.median(saliency[~bright]) < 0.15
+
+
+def test_saliency_on_photographs(shared_data):
+    data = shared_data("saliency_12")
+    pairs = [(data[f"{name}/mask"], saliency_map(data[f"{name}/image"])) for name in data["names"]]
+    assert np.mean([roc_auc_score(mask.ravel(), found.ravel()) for mask, found in pairs]) > 0.98
+    assert np.mean([abs(found - mask).mean() for mask, found in pairs]) < 0.1
 
 
 def test_texture_alone_separates_regions(rng):
