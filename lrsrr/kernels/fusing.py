@@ -19,7 +19,7 @@ from numba.extending import register_jitable
 
 from ..arrays import Array, like, namespace
 from ..threads import even_slices, thread_map
-from .compiling import compiled
+from .compiling import COMPILING, compiled
 
 Out: TypeAlias = Annotated[Any, "out"]
 Cell: TypeAlias = Annotated[Any, "cell"]
@@ -67,6 +67,9 @@ class Kernel:
         if not numpy:
             on_gpu = is_torch_array(first) and first.is_cuda
             return (self._torch_pass if on_gpu else self._array_pass)(*values)
+        if not COMPILING:
+            with np.errstate(all="ignore"):  # Both sides of each `where` are evaluated.
+                return self._array_pass(*values)
         count = min(first.size // _CELLS_PER_THREAD, _CORES)
         if count < 2:
             return self._numba_pass(values)
