@@ -7,8 +7,7 @@ kernels are serial, and plain threads borrow the cores that BLAS is allowed to u
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TypeVar
 
@@ -34,41 +33,81 @@ def borrowed_cores() -> Iterator[int]:
         yield getattr(_borrowed, "count", 1)
         return
     try:
-        _borrowed.count = min((blas.num_threads for blas in _blas().lib_controllers), default=1)
-        with _blas().limit(limits=1):
+        with _one_blas_thread() as _borrowed.count:
             yield _borrowed.count
     finally:
         _borrowed.count = 1
         _borrowing.release()
 
 
+@contextmanager
+def _one_blas_thread() -> Iterator[int]:
+    """Yield the cores set free. Undo only our own change: other threads may set limits too."""
+    counts = {blas: blas.num_threads for blas in _blas().lib_controllers}
+    if not counts:  # Apple's Accelerate shows no limit, so follow scikit-learn's own threads.
+        from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
+
+        yield _openmp_effective_n_threads()
+        return
+    threaded = [blas for blas, count in counts.items() if count > 1]
+    # threadpoolctl lets one thread at a time set limits, until that thread leaves a limiter.
+    with _blas().select(user_api=[]).limit():
+        try:
+            for blas in threaded:
+                blas.set_num_threads(1)
+            yield min(counts.values()) if all(blas.num_threads == 1 for blas in threaded) else 1
+        finally:
+            for blas in threaded:
+                if blas.num_threads == 1:
+                    blas.set_num_threads(counts[blas])
+
+
+def _limit_this_thread() -> None:
+    """MKL and OpenMP builds keep a limit for each thread. Builds on pthreads share one."""
+    for blas in _blas().lib_controllers:
+        if getattr(blas, "threading_layer", None) != "pthreads":
+            blas.set_num_threads(1)
+
+
 def thread_map(function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
     """Apply `function` to each item, on as many threads as BLAS would use."""
     if len(items) < 2:
         return [function(item) for item in items]
-    waiting, results = deque(enumerate(items)), {}
+    waiting, results, errors = deque(enumerate(items)), {}, []
 
     def work() -> None:
-        try:
-            while True:
-                try:
-                    place, item = waiting.popleft()
-                except IndexError:
-                    return
-                results[place] = function(item)
-        finally:  # After an error or Ctrl-C, the other threads stop at their next item.
-            waiting.clear()
+        while True:
+            try:
+                place, item = waiting.popleft()
+            except IndexError:
+                return
+            results[place] = function(item)
 
-    # A pool for each call leaves nothing behind for a fork to inherit.
-    with borrowed_cores() as count, ThreadPoolExecutor(count) as pool:
-        others = [pool.submit(work) for _ in range(min(count, len(items)) - 1)]
+    def assist() -> None:
+        try:
+            _limit_this_thread()
+            work()
+        except BaseException as error:
+            waiting.clear()
+            errors.append(error)
+
+    # New threads leave nothing for a fork to inherit, and a pool would end with the main thread.
+    with borrowed_cores() as count:
+        others = []
         _borrowed.count = 1  # The cores are all busy now, so nested calls stay serial.
         try:
+            with suppress(RuntimeError):  # If no more can start, those that did do the work.
+                for _ in range(min(count, len(items)) - 1):
+                    (other := threading.Thread(target=assist)).start()
+                    others.append(other)
             work()
         finally:
+            waiting.clear()  # After an error or Ctrl-C, the others stop at their next item.
             _borrowed.count = count
-        for other in others:
-            other.result()
+            for other in others:
+                other.join()
+    if errors:
+        raise errors.pop()
     return [results[place] for place in range(len(items))]
 
 
