@@ -3,6 +3,7 @@ from . import datasets as datasets
 from . import metrics as metrics
 from . import problems as problems
 from . import vision as vision
+from .estimators.base import TrivialSolutionWarning as TrivialSolutionWarning
 from .estimators.cell_cleaner import CellCleaner as CellCleaner
 from .estimators.classifier import LRSClassifier as LRSClassifier
 from .estimators.clustering import SubspaceClustering as SubspaceClustering

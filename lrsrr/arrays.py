@@ -27,14 +27,24 @@ def is_foreign(value: object) -> bool:
 
 def to_host(array: Array) -> np.ndarray:
     """Return `array` as a NumPy array. On a device this waits for the queued work."""
-    if is_foreign(array) and not is_dask_array(array):
-        return np.from_dlpack(array, device="cpu")
-    return np.asarray(array)
+    return np.asarray(on_host(array))
 
 
 def on_host(value: Any) -> Any:
-    """Bring a Dask or device array to NumPy, and leave anything else as it is."""
-    return to_host(value) if is_foreign(value) else value
+    """Bring a Dask or device array to NumPy, with any mask, and leave anything else as it is."""
+    if not is_foreign(value):
+        return value
+    if is_dask_array(value):
+        return value.compute()
+    xp, array = namespace(value), detached(value)
+    if xp.isdtype(array.dtype, "real floating") and xp.finfo(array.dtype).bits < 32:
+        array = xp.astype(array, xp.float32)  # NumPy has no bfloat16.
+    return np.from_dlpack(array, device="cpu")
+
+
+def detached(array: Array) -> Array:
+    """Return `array` outside PyTorch's record of gradients."""
+    return array.detach() if getattr(array, "requires_grad", False) else array
 
 
 def like(values: Array, reference: Array) -> Array:
@@ -44,6 +54,8 @@ def like(values: Array, reference: Array) -> Array:
     """
     if isinstance(reference, np.ndarray) or is_dask_array(reference):
         return np.asarray(values, dtype=reference.dtype)
+    if isinstance(values, np.ndarray) and min(values.strides, default=0) < 0:
+        values = values.copy()  # PyTorch refuses a reversed view.
     return namespace(reference).asarray(values, dtype=reference.dtype, device=device(reference))
 
 

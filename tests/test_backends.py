@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse.linalg import aslinearoperator
 
+from lrsrr import CellCleaner, Solver
 from lrsrr.backends import Factors, Thresholder, resolve, spectral_norm
+from lrsrr.datasets import add_spikes, make_subspaces
 
 NAMES = ["auto", "full", "arpack", "randomized", "gram", "subspace"]
 every_backend = pytest.mark.parametrize("svd", NAMES)
@@ -126,10 +128,51 @@ def test_faulty_backend_is_replaced_and_recorded(fault):
     assert shrink.used == "Altered>gram"
 
 
+class Misleading:
+    """Wrong only where it is asked for a basis, with no threshold."""
+
+    def __init__(self, alter):
+        self.alter = alter
+
+    def decompose(self, matrix, request):
+        factors = np.linalg.svd(matrix, full_matrices=False)
+        return self.alter(*factors) if request.threshold is None else factors
+
+
+WRONG_BASES = {
+    "skips a value": FAULTS["skips a value"],
+    "underestimates": FAULTS["underestimates"],
+    "repeats a triplet": FAULTS["repeats a triplet"],
+    "shuffles the features": lambda U, s, Vt: (U, s, np.roll(Vt, 1, axis=1)),
+    "shuffles the samples": lambda U, s, Vt: (np.roll(U, 1, axis=0), s, Vt),
+    "pads with zeros": lambda U, s, Vt: (U, s, Vt * (s > 1e-9)[:, None]),
+}
+
+
+@pytest.mark.parametrize("fault", WRONG_BASES)
+def test_a_wrong_basis_is_replaced_and_recorded(fault):
+    matrix, svd = with_spectrum([5, 4, 3, 2, 1e-3]), thresholder(Misleading(WRONG_BASES[fault]))
+    factors = svd.leading(matrix, 7)
+    np.testing.assert_allclose(factors.product(), matrix, atol=1e-12)
+    np.testing.assert_allclose(factors.Vt @ factors.Vt.T, np.eye(7), atol=1e-12)
+    assert svd.used == "Misleading>full"
+
+
+def test_a_wrong_basis_does_not_reach_a_fit():
+    X = add_spikes(
+        make_subspaces(80, 30, n_subspaces=1, noise=0.01, random_state=0).X, random_state=0
+    )
+    backends = Misleading(WRONG_BASES["shuffles the features"]), "full"
+    found, expected = (CellCleaner(solver=Solver(svd=svd)).fit_transform(X) for svd in backends)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
 def test_sound_backend_of_a_user_is_kept_in_any_order():
     matrix = with_spectrum(np.linspace(9, 0.1, 25))
     shrink = thresholder(Altered(lambda U, s, Vt: (U[:, ::-1], s[::-1], Vt[::-1])))
     assert_thresholds(shrink(matrix, 1), matrix, 1)
+    assert shrink.used == "Altered"
+    np.testing.assert_allclose(shrink.leading(matrix, 5).s, np.linspace(9, 0.1, 25)[:5])
     assert shrink.used == "Altered"
 
 

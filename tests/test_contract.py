@@ -12,10 +12,23 @@ import pytest
 from estimator_cases import ESTIMATORS, answer, example, fit
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_regressor
+from sklearn.cluster import SpectralClustering
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import check_is_fitted
 
-from lrsrr.estimators.base import TrivialSolutionWarning
+from lrsrr import (
+    LRR,
+    SSC,
+    Solver,
+    SubspaceClustering,
+    SubspaceLabelPropagation,
+    TrivialSolutionWarning,
+)
+from lrsrr.datasets import make_subspaces
+from lrsrr.graphs.affinity import representation_graphs
+from lrsrr.metrics import clustering_accuracy
 
 X, LABELS = example()
 every_estimator = pytest.mark.parametrize("kind", ESTIMATORS)
@@ -159,3 +172,48 @@ def test_worker_processes_repeat_the_answer(backend):
     jobs = (joblib.delayed(fit)(kind, X, LABELS) for kind in ESTIMATORS)
     for model, wanted in zip(joblib.Parallel(2, backend)(jobs), expected, strict=True):
         assert_allclose(answer(model, X), wanted, atol=1e-9)
+
+
+@every_estimator
+@pytest.mark.parametrize("fitted_before", [False, True])
+def test_a_failed_fit_leaves_no_model(kind, fitted_before, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    model = fit(kind, X, LABELS) if fitted_before else kind()
+    monkeypatch.setattr(Solver, "_iterate", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X[:, :-1], LABELS)
+    with pytest.raises(NotFittedError):
+        check_is_fitted(model)
+    for method in {"predict", "transform"} & set(dir(model)):
+        with pytest.raises(NotFittedError):
+            getattr(model, method)(X)
+
+
+def test_numpys_global_seed_repeats_a_fit_that_has_no_random_state():
+    def landmarks(seed):
+        np.random.seed(seed)  # noqa: NPY002
+        return SubspaceClustering(3, n_landmarks=30).fit(X).landmarks_.tolist()
+
+    assert landmarks(0) == landmarks(0) != landmarks(1)
+
+
+class WideIndices(SSC):
+    def fit(self, X, y=None):
+        Z = super().fit(X).representation_
+        Z.indices, Z.indptr = Z.indices.astype(np.int64), Z.indptr.astype(np.int64)
+        return self
+
+
+@pytest.mark.filterwarnings("ignore:Graph is not fully connected")
+def test_scikit_learn_can_cut_our_graphs():
+    data = make_subspaces(120, 60, n_subspaces=20, rank=2, noise=0.01, random_state=0)
+    models = (
+        SubspaceClustering(20, representation=WideIndices()),
+        SubspaceLabelPropagation(WideIndices()),
+    )
+    graphs = [model.fit(data.X, data.labels).affinity_matrix_ for model in models]
+    spectral = SpectralClustering(20, affinity="precomputed", random_state=0)
+    for graph in graphs + representation_graphs(LRR().fit(data.X)):
+        assert clustering_accuracy(data.labels, spectral.fit_predict(graph)) > 0.8

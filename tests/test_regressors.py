@@ -10,9 +10,14 @@ from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from lrsrr import LowRankRobustRegressor, LRSClassifier, LRSRegressor, Solver
+from lrsrr import (
+    LowRankRobustRegressor,
+    LRSClassifier,
+    LRSRegressor,
+    Solver,
+    TrivialSolutionWarning,
+)
 from lrsrr.datasets import add_occlusions, add_spikes, drop_cells, make_subspaces
-from lrsrr.estimators.base import TrivialSolutionWarning
 from lrsrr.metrics import relative_error
 from lrsrr.problems import LRSRegressionProblem
 from lrsrr.rows import sampling

@@ -8,10 +8,9 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
-from lrsrr import RobustPCA
+from lrsrr import RobustPCA, TrivialSolutionWarning
 from lrsrr.arrays import to_host
 from lrsrr.datasets import add_spikes, drop_cells, make_subspaces
-from lrsrr.estimators.base import TrivialSolutionWarning
 from lrsrr.metrics import relative_error
 
 DEVICE = strict.Device("device1")

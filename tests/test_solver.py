@@ -106,3 +106,8 @@ def test_the_balanced_schedule_follows_the_larger_residual(primal, expected):
 def test_the_balanced_schedule_keeps_within_its_limits(primal, expected):
     schedule = Balanced(1.0, floor=0.75, cap=1.5)
     assert schedule.after(Iteration(1, primal, 1.0, 0, 0, 1.0, "", 0, 0)) == expected
+
+
+def test_verbose_needs_no_console(monkeypatch):
+    monkeypatch.setattr("sys.stderr", None)
+    assert Solver(verbose=True).solve(Toy()).status is Status.CONVERGED

@@ -11,6 +11,7 @@ from .protocol import Factors
 
 _MISS_PROBABILITY = 1e-4
 _MAX_STEPS = 64
+_NEAR_TIE = 1.1  # Values this close serve a basis alike, and take many steps to tell apart.
 _DENSE_BELOW = 300  # Under this width, all the eigenvalues cost less than Lanczos steps do.
 
 
@@ -37,6 +38,20 @@ def are_triplets(matrix: Array, factors: Factors, tolerance: float) -> bool:
     scaled = Vt.T * s
     errors = matrix @ Vt.T - U * s, matrix.T @ U - scaled, scaled @ (Vt @ Vt.T) - scaled
     return all(length(error / s[0]) <= tolerance * length(s / s[0]) for error in errors)
+
+
+def are_leading(
+    matrix: Array, factors: Factors, tolerance: float, rng: np.random.Generator
+) -> bool:
+    """Tell whether `factors` are singular triplets, and none left out is clearly larger."""
+    U, s, Vt = factors
+    # Triplets weigh each vector by its value, so those of tiny values need a test of their own.
+    identity = library(matrix).eye(s.shape[0], dtype=s.dtype, device=s.device)
+    orthonormal = length(U.T @ U - identity) + length(Vt @ Vt.T - identity) < tolerance**0.5
+    if not (orthonormal and are_triplets(matrix, factors, tolerance)):
+        return False
+    limit = _NEAR_TIE * float(s[-1]) + tolerance * float(s[0])
+    return s.shape[0] == min(matrix.shape) or nothing_above(matrix, Vt, limit, rng)
 
 
 def nothing_above(matrix: Array, Vt: Array, limit: float, rng: np.random.Generator) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from ..arrays import Array
+from ..devices import full_precision
 
 
 class Factors(NamedTuple):
@@ -18,11 +19,12 @@ class Factors(NamedTuple):
         """Multiply the factors out, into `out` if it is given."""
         U, s, Vt = self
         left, right = (U * s, Vt) if U.shape[0] < Vt.shape[1] else (U, s[:, None] * Vt)
-        if out is None:
-            return left @ right
         if isinstance(out, np.ndarray):
             return np.matmul(left, right, out=out)
-        out[...] = left @ right
+        with full_precision(left):
+            if out is None:
+                return left @ right
+            out[...] = left @ right
         return out
 
     def head(self, rank: int) -> "Factors":
@@ -44,7 +46,7 @@ class Request(NamedTuple):
         How many leading triplets to return. More are welcome.
     threshold : float or None
         The list may end at the first value at or below this, and that last triplet need not be
-        accurate. None asks for a rough basis of exactly `rank` vectors, to start a solver.
+        accurate. None asks for the `rank` leading triplets, whatever their values.
     tolerance : float
         The error allowed, relative to the largest singular value.
     start : array of shape (k, n_columns) or None

@@ -7,8 +7,9 @@ from time import perf_counter
 import numpy as np
 
 from ..arrays import Array, like, to_host
+from ..devices import full_precision
 from .auto import Auto, name_of
-from .checks import are_triplets, descending, nothing_above
+from .checks import are_leading, are_triplets, descending, nothing_above
 from .dense import Full, Gram
 from .matrices import count_above, epsilon, on_host
 from .protocol import Backend, Factors, Request
@@ -92,7 +93,7 @@ class Thresholder:
                 f"svd={name_of(self.backend)!r} runs on NumPy arrays only. "
                 "On this device use 'auto', 'gram', 'subspace' or 'full'."
             )
-        with np.errstate(all="ignore"):  # Whatever overflows fails a check.
+        with np.errstate(all="ignore"), full_precision(matrix):  # Whatever overflows fails a check.
             factors = self._first_sound(matrix, request)
         self._start = factors.Vt
         self.seconds += perf_counter() - began
@@ -138,14 +139,18 @@ class Thresholder:
                 matrix = matrix.astype(np.float32)
             factors = descending(backend.decompose(matrix, request), matrix)
             found = factors.s.shape[0]
+            power_steps = isinstance(backend, Subspace | Randomized)  # sound by construction
             if threshold is None and found >= request.rank:
-                return factors
+                wanted = factors.head(request.rank)
+                if power_steps or are_leading(matrix, wanted, request.tolerance, self.rng):
+                    return factors
+                raise ValueError("These are not the leading triplets.")
             if threshold is None or (found < request.rank and factors.s[-1] > threshold):
                 raise ValueError(f"{found} triplets came back; {request.rank} were asked for.")
             kept = factors.head(count_above(factors.s, threshold))
             rank = kept.s.shape[0]
             if rank < found or found >= most:
-                refined = isinstance(backend, Subspace | Randomized) and rank < found
+                refined = power_steps and rank < found
                 if not (refined or are_triplets(matrix, kept, request.tolerance)):
                     raise ValueError("The triplets are not accurate.")
                 limit = threshold + request.tolerance * float(factors.s[0])

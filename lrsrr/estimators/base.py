@@ -1,7 +1,11 @@
 """What every estimator shares: the input contract and the call to the solver."""
 
 import math
+import sys
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, wraps
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -12,8 +16,10 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..arrays import Array, is_foreign, namespace, to_host
+from ..arrays import Array, detached, is_foreign, namespace, precision
 from ..backends import Thresholder, resolve
+from ..devices import can_compute_on, full_precision
+from ..inputs import as_numbers, checked_numbers, lazy_numbers
 from ..memory import require_memory
 from ..solver import Problem, Result, Solver, generator
 
@@ -43,6 +49,24 @@ class Estimator(BaseEstimator):
         "random_state": ["random_state"],
     }
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "fit" in vars(cls):
+            cls.fit = _guarded(cls.fit)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the training rows' Dask arrays, which live and die with their cluster."""
+        state = dict(super().__getstate__())
+        for name in _fitted_names(self):
+            if is_dask_array(value := state[name]):
+                del state[name]
+            elif isinstance(value, Result):
+                kept = {
+                    key: part for key, part in value.variables.items() if not is_dask_array(part)
+                }
+                state[name] = replace(value, variables=kept)
+        return state
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self._accepts_nan
@@ -60,7 +84,7 @@ class Estimator(BaseEstimator):
     def _check_X(self, X: Any, *, reset: bool, convert: bool = True) -> Array:
         """Return X as a float32 or float64 matrix that must not be written to.
 
-        `reset` is for `fit`, and checks the parameters too. Without `convert`, a NumPy array
+        `reset` is for `fit`, and checks the parameters too. Without `convert`, a numeric array
         keeps its type and order, so that large input can be converted block by block.
         """
         if reset:
@@ -71,42 +95,36 @@ class Estimator(BaseEstimator):
             if self._stays_put(X, reset):
                 return self._check_foreign(X, reset)
             require_memory(np.nan_to_num(math.prod(X.shape)) * 8, "Loading X", _TO_STAY_PUT)
-            X = to_host(X)
-        if np.ma.isMaskedArray(X):
-            X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
-        raw = not convert and isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
-        X = validate_data(
-            self,
-            X,
-            reset=reset,
-            dtype=None if raw else [np.float64, np.float32],
-            order=None if raw else "C",
-            ensure_all_finite="allow-nan",
-        )
+        X = as_numbers(X, "X", partial(validate_data, self), reset=reset)
+        if convert:
+            X = np.ascontiguousarray(X, dtype=precision(X))
         if not self._accepts_nan:
             self._refuse_nan(bool(np.isnan(X.min())))
         return X
 
     def _stays_put(self, X: Array, fitting: bool) -> bool:
         if not is_dask_array(X):
-            return self._accepts_device
+            return self._accepts_device and can_compute_on(X)
         if not (self._accepts_dask and fitting):
             return self._accepts_dask
+        if not sys.modules.get("distributed"):  # It may be absent, and then no Client is open.
+            return False
         from ..rows.cluster import has_cluster
 
         return has_cluster()
 
     def _check_foreign(self, X: Array, reset: bool) -> Array:
         xp = namespace(X)
-        if is_dask_array(X) and np.isnan(X.shape).any():
+        if is_dask_array(X) and np.isnan(X.shape if reset else X.shape[1:]).any():
             X = X.copy().compute_chunk_sizes()
         if X.ndim != 2 or 0 in X.shape:
             raise ValueError(f"X must be a nonempty 2D array, not one of shape {tuple(X.shape)}.")
         if not xp.isdtype(X.dtype, ("bool", "integral", "real floating")):
             raise ValueError(f"X must hold real numbers, not {X.dtype}.")
         validate_data(self, np.empty((0, X.shape[1])), reset=reset, skip_check_array=True)
-        X = xp.astype(X, xp.float32 if X.dtype == xp.float32 else xp.float64, copy=False)
-        X = X.detach() if getattr(X, "requires_grad", False) else X
+        if is_dask_array(X):
+            return checked_numbers(X) if reset else lazy_numbers(X)
+        X = xp.astype(detached(X), xp.float32 if X.dtype == xp.float32 else xp.float64, copy=False)
         if bool(xp.any(xp.isinf(X))):
             raise ValueError("Input X contains infinity.")
         if not self._accepts_nan:
@@ -137,4 +155,24 @@ class Estimator(BaseEstimator):
         if all_noise or no_noise:
             found, change = ("all of X", "Raise") if all_noise else ("none of X", "Lower")
             message = f"{type(self).__name__} took {found} for noise. {change} {parameter}."
-            warnings.warn(message, TrivialSolutionWarning, stacklevel=3)
+            warnings.warn(message, TrivialSolutionWarning, stacklevel=4)
+
+
+def _guarded(fit: Callable[..., Any]) -> Callable[..., Any]:
+    """Run `fit` in full precision. If it fails, leave no part of this model or an earlier one."""
+
+    @wraps(fit)
+    def guarded(self: Estimator, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            with full_precision(arguments[0] if arguments else keywords.get("X")):
+                return fit(self, *arguments, **keywords)
+        except BaseException:
+            for name in _fitted_names(self):
+                delattr(self, name)
+            raise
+
+    return guarded
+
+
+def _fitted_names(model: Estimator) -> list[str]:
+    return [name for name in vars(model) if name.endswith("_") and not name.startswith("__")]

@@ -1,8 +1,11 @@
 """Classification on the LRS-RR model."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
+from array_api_compat import is_dask_array
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
@@ -11,6 +14,7 @@ from ..arrays import Array, to_host
 from ..regression.labels import fit_label_model
 from ..regression.prediction import Fallback
 from ..regression.refit import Regression
+from ..rows import map_rows
 from .lrs_model import LRSModel
 from .supervised import check_responses
 
@@ -43,7 +47,7 @@ class LRSClassifier(ClassifierMixin, LRSModel):
         Rows with the same label in `groups` are replicates, and never validate each other.
         """
         X = self._check_X(X, reset=True)
-        y = column_or_1d(check_responses(y, X, dtype=None), warn=True)
+        y = column_or_1d(check_responses(y, X, labels=True), warn=True)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
@@ -63,19 +67,35 @@ class LRSClassifier(ClassifierMixin, LRSModel):
         self.fallback_ = Fallback(gain * found.mean + shift, gain * found.spread, never)
         return gain * found.coef, gain * found.intercept + shift
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class, calibrated on held-out training rows."""
         calibration = self._stored_calibration("predict_proba")
-        return calibration.probabilities(to_host(self._linear_response(X)))
+        return _from_scores(self._linear_response(X), calibration.probabilities)
 
     def decision_function(self, X: Any) -> Array:
         """Return each class's score or, for two classes, that of the second."""
         scores = self._linear_response(X)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any) -> Array:
         """Clean each row, and return the class that scores highest."""
-        scores = to_host(self.decision_function(X))
-        return self.classes_[
-            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        ]
+        return _from_scores(self._linear_response(X), partial(_highest, self.classes_))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows that are classified correctly."""
+        from sklearn.metrics import accuracy_score  # Kept out of start-up.
+
+        found = to_host(self.predict(X))
+        y = check_responses(y, found, labels=True)
+        return accuracy_score(y, found, sample_weight=self._check_weights(found, sample_weight))
+
+
+def _from_scores(scores: Array, function: Callable[[np.ndarray], np.ndarray]) -> Array:
+    """Apply a NumPy function of each row's scores: lazily under Dask, and otherwise on the host."""
+    if is_dask_array(scores):
+        return map_rows(scores, lambda block: function(block.X))
+    return function(to_host(scores))
+
+
+def _highest(classes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return classes[(scores[:, 0] > 0).astype(int) if len(classes) == 2 else scores.argmax(axis=1)]

@@ -10,10 +10,12 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils._set_output import _wrap_data_with_container
 from sklearn.utils.validation import _check_sample_weight
 
-from ..arrays import Array, is_foreign, on_host
+from ..arrays import Array, precision
 from ..cleaning import Cleaner, CleaningProblem
 from ..cleaning.union import learn_union
+from ..devices import in_host_memory
 from ..graphs.clustering import quick_labels
+from ..inputs import as_numbers
 from ..memory import require_memory
 from ..rows.sampling import Sample, sample_size
 from ..solver import Result, Solver
@@ -73,8 +75,10 @@ class LearningModel(CleaningModel):
 
     def _check_weights(self, X: Array, sample_weight: Any) -> np.ndarray:
         """Return a weight for each row."""
+        if sample_weight is not None and not isinstance(sample_weight, Real):
+            sample_weight = as_numbers(sample_weight, "sample_weight", ensure_2d=False)
         rows = np.empty((X.shape[0], 0))
-        weights = _check_sample_weight(on_host(sample_weight), rows, ensure_non_negative=True)
+        weights = _check_sample_weight(sample_weight, rows, ensure_non_negative=True)
         if not weights.any():
             raise ValueError("sample_weight must contain at least one non-zero weight.")
         return weights.astype(float)
@@ -83,7 +87,7 @@ class LearningModel(CleaningModel):
         """Refuse an X whose sample, with that many copies of X itself, cannot fit in memory."""
         n, d = X.shape
         require_memory(
-            (0 if is_foreign(X) else copies * X.nbytes)
+            (copies * n * d * precision(X).itemsize if in_host_memory(X) else 0)
             + _SAMPLE_COPIES * 8 * d * sample_size(n, d),
             f"Fitting {n} × {d} cells",
             "Pass float32, fewer rows, or a Dask array on a cluster.",

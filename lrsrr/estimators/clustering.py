@@ -120,7 +120,7 @@ class SubspaceClustering(ClusterMixin, Estimator):
         ]
         if self.n_clusters_ < (self.n_clusters or 1):
             message = f"Only {self.n_clusters_} of the clusters are distinct. Lower n_clusters."
-            warnings.warn(message, TrivialSolutionWarning, stacklevel=2)
+            warnings.warn(message, TrivialSolutionWarning, stacklevel=3)
         return self
 
     def predict(self, X: Any) -> NDArray:

@@ -11,11 +11,12 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from ..graphs.affinity import coefficient_graph, normalized
 from ..graphs.coordinates import unit_rows
 from ..graphs.mixture import Mixture, fit_mixture, leading_axes
+from ..inputs import as_labels, complete_labels
 from ..memory import require_memory
 from ..solver import Solver
 from .base import POSITIVE, Estimator
@@ -94,7 +95,7 @@ class SubspaceLabelPropagation(ClassifierMixin, Estimator):
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Label the rows of X for which `y` is -1."""
+        """Label the rows of X for which `y` is -1 or missing."""
         X = self._check_X(X, reset=True)
         known = self._encode(X, y)
         require_memory(
@@ -136,17 +137,21 @@ class SubspaceLabelPropagation(ClassifierMixin, Estimator):
 
     def _encode(self, X: NDArray, y: Any) -> NDArray:
         """Set `classes_`, and return each sample's index in it, or -1."""
-        y = check_array(column_or_1d(y, warn=True), dtype=None, ensure_2d=False, input_name="y")
+        if y is None:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        y, missing = as_labels(y, "y")
+        y, missing = column_or_1d(y, warn=True), missing.ravel()
         check_consistent_length(X, y)
-        # A list that mixes text with -1 arrives as all text.
-        labelled = y != ("-1" if y.dtype.kind == "U" else -1)
+        text = y.astype(str)  # Beside text labels, -1 often arrives as text too.
+        minus_one = ~missing & np.isin(text, ["-1", "-1.0"])
+        labelled = ~missing & ~minus_one
         if not labelled.any():
             raise ValueError("y holds no labelled sample. Use SubspaceClustering.")
-        if not labelled.all() and np.all(y[labelled] == 1):
+        if minus_one.any() and np.isin(text[labelled], ["1", "1.0"]).all():
             message = "y holds only -1 and 1, so -1 is taken for a class, not for unlabelled."
-            warnings.warn(message, UserWarning, stacklevel=3)
-            labelled[:] = True
-        check_classification_targets(y[labelled].tolist())
+            warnings.warn(message, UserWarning, stacklevel=4)
+            labelled = ~missing
+        check_classification_targets(complete_labels(y[labelled], "y").tolist())
         known = np.full(len(y), -1)
         self.classes_, known[labelled] = np.unique(y[labelled], return_inverse=True)
         return known

@@ -7,6 +7,7 @@ from sklearn.utils._param_validation import StrOptions
 
 from ..arrays import Array, like, namespace, to_host
 from ..cleaning.start import all_cleaned, on_dictionary, starts_of
+from ..devices import full_precision
 from ..problems.lrs_rr import (
     LRSRegressionProblem,
     atoms_are_cheaper,
@@ -66,7 +67,8 @@ class LRSModel(SupervisedModel):
     @property
     def low_rank_(self) -> Array:
         """The clean part of the training X, built on demand."""
-        return self.codes_ @ self.dictionary_
+        with full_precision(self.codes_):
+            return self.codes_ @ self.dictionary_
 
     def _decompose(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         problem, sample = self._problem(training), training.sample

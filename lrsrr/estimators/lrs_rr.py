@@ -27,6 +27,7 @@ class LRSRegressor(SupervisedRegressor, LRSModel):
         γ. A number also fixes the strength of the refit.
     output_weights : array-like of shape (n_targets,) or "auto"
         The diagonal of W. "auto" evens out the targets if η is automatic, and is otherwise 1.
+        In the refit, it weighs each target's say in the choices that the targets share.
     n_atoms : int or "auto"
         The size of the dictionary. One atom carries each subspace's mean, so rank r needs r + 1.
         A number means one subspace, unless `n_subspaces` is a number too.
@@ -50,7 +51,7 @@ class LRSRegressor(SupervisedRegressor, LRSModel):
         `codes_ @ dictionary_`, and the rest of the training X (zero where it is missing).
     noise_penalty_, code_penalty_, target_weight_, ridge_, output_weights_, n_atoms_, n_subspaces_
         The values used.
-    refit_ridge_ : ndarray of shape (n_targets,)
+    refit_ridge_ : ndarray of shape (n_targets,) or None
         The strength of the refit, if there was one.
     cleaner_ : lrsrr.cleaning.Cleaner
     fallback_ : lrsrr.regression.Fallback

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from ..arrays import Array, on_host, to_host
+from ..arrays import Array, to_host
 from ..regression.intervals import bounds, fit_intervals
 from ..regression.prediction import Fallback
 from ..regression.refit import Regression
@@ -28,7 +28,7 @@ class SupervisedRegressor(RegressorMixin):
 
     def _fit_responses(self, X: Any, y: Any, **options: Any) -> Any:
         X = self._check_X(X, reset=True)
-        y = check_responses(y, X, dtype=np.float64, allow_nan=True)
+        y = check_responses(y, X)
         self._fit(X, y.reshape(len(y), -1), **options)
         if self.coef_.shape[0] == 1:  # the shapes that Ridge has
             self.coef_ = self.coef_[0, :]
@@ -76,10 +76,9 @@ class SupervisedRegressor(RegressorMixin):
         from sklearn.metrics import r2_score  # Kept out of start-up.
 
         predicted = to_host(self.predict(X))
-        y = check_responses(y, predicted, dtype=np.float64, allow_nan=True)
+        y, weights = check_responses(y, predicted), self._check_weights(predicted, sample_weight)
         if not np.isnan(y).any():
-            return r2_score(y, predicted, sample_weight=on_host(sample_weight))
-        weights = self._check_weights(predicted, sample_weight)
+            return r2_score(y, predicted, sample_weight=weights)
         pairs = zip(y.reshape(len(y), -1).T, predicted.reshape(len(y), -1).T, strict=True)
         scores = [
             r2_score(truth[known], found[known], sample_weight=weights[known])

@@ -111,6 +111,7 @@ class FactoredRepresentation(Representation):
             shape[0] * shape[1] * namespace(U).finfo(U.dtype).bits / 8,
             f"representation_, of shape {shape},",
             "Use its skinny SVD in factors_.",
+            beside=U,
         )
         return self.factors_.product()
 

@@ -4,10 +4,11 @@ from contextlib import nullcontext
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
-from ..arrays import Array, like, on_host, precision, to_host
+from ..arrays import Array, like, precision, to_host
 from ..cleaning.learning import Learning
+from ..inputs import as_numbers, complete_labels
 from ..regression.labels import class_emphasis
 from ..regression.prediction import Fallback, prediction
 from ..regression.refit import Refit, Regression
@@ -74,9 +75,11 @@ class SupervisedModel(LearningModel):
         with borrowed_cores() if X.shape[0] * X.shape[1] < _SMALL else nullcontext():
             sample = sample_rows(X, Y, weights, groups)
             cleaned = self._learn_cleaning(X, Y, sample, weights)
-            found = self._refit().fit(X, Y, weights, groups, sample, self.cleaner_, cleaned)
+            refit = self._refit(Y[weights > 0])
+            found = refit.fit(X, Y, weights, groups, sample, self.cleaner_, cleaned)
+            self.refit_ridge_ = found.strength if self.refit else None
             if self.refit:
-                self.cleaner_, self.refit_ridge_ = found.cleaner, found.strength
+                self.cleaner_ = found.cleaner
 
             given = None if sample_weight is None else weights
             responses = self._objective_responses(Y, found.responses)
@@ -109,7 +112,7 @@ class SupervisedModel(LearningModel):
 
     def _objective_responses(self, Y: np.ndarray, believed: np.ndarray) -> np.ndarray:
         """Given weights apply to the data as given, unless a robust loss was asked for by name."""
-        if self._is_automatic() or self._refit().loss in ("huber", "tukey"):
+        if self._is_automatic() or getattr(self, "loss", "auto") in ("huber", "tukey"):
             return believed
         return np.where(np.isnan(Y), believed, Y)
 
@@ -150,9 +153,14 @@ class SupervisedModel(LearningModel):
         patience = given.max_iter if (given.max_iter or 0) > Learning.max_iter else None
         return Solver(svd=given.svd, max_iter=patience, verbose=given.verbose)
 
-    def _refit(self) -> Refit:
+    def _refit(self, Y: np.ndarray) -> Refit:
+        """A target's importance is its part of ‖(Y − ȳ) W‖². By default all are even."""
         strength = None if self.ridge == "auto" else float(self.ridge)
-        return Refit(strength, getattr(self, "loss", "auto"), self._targets_are_classes)
+        importance = np.ones(Y.shape[1])
+        if not isinstance(self.output_weights, str):
+            spread = np.nanstd(Y, axis=0)
+            importance = (self._check_output_weights(spread) * spread) ** 2
+        return Refit(strength, getattr(self, "loss", "auto"), self._targets_are_classes, importance)
 
     def _linear_response(self, X: Any) -> Array:
         X = self._check_rows(X)
@@ -169,8 +177,8 @@ class SupervisedModel(LearningModel):
         if isinstance(self.output_weights, str):
             even = self.target_weight == "auto" and spread.all()
             return 1 / spread if even else np.ones_like(spread)
-        W = check_array(self.output_weights, ensure_2d=False, input_name="output_weights")
-        if W.shape != spread.shape or (W < 0).any():
+        W = as_numbers(self.output_weights, "output_weights", ensure_2d=False)
+        if W.shape != spread.shape or not (W >= 0).all():
             raise ValueError(f"output_weights must be {len(spread)} nonnegative numbers.")
         return W.astype(float)
 
@@ -205,7 +213,7 @@ def check_groups(groups: Any, weights: np.ndarray) -> np.ndarray | None:
     """Return a whole number for each row's group."""
     if groups is None:
         return None
-    groups = check_array(on_host(groups), ensure_2d=False, dtype=None, input_name="groups")
+    groups = complete_labels(groups, "groups")
     if groups.shape != weights.shape:
         raise ValueError(f"groups must hold one label for each of the {len(weights)} rows.")
     groups = np.unique(groups, return_inverse=True)[1]
@@ -214,13 +222,11 @@ def check_groups(groups: Any, weights: np.ndarray) -> np.ndarray | None:
     return groups
 
 
-def check_responses(y: Any, X: Array, dtype: Any, allow_nan: bool = False) -> np.ndarray:
-    """Return y as a NumPy array with one entry or row for each row of X."""
+def check_responses(y: Any, X: Array, labels: bool = False) -> np.ndarray:
+    """Return y as a NumPy array with one entry or row for each row of X. Unknown ones are NaN."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y = np.ma.filled(y.astype(float), np.nan) if np.ma.is_masked(y) else on_host(y)
-    finite = "allow-nan" if allow_nan else True
-    y = check_array(y, ensure_2d=False, dtype=dtype, ensure_all_finite=finite, input_name="y")
+    y = complete_labels(y, "y") if labels else as_numbers(y, "y", ensure_2d=False).astype(float)
     if len(y) != X.shape[0]:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {X.shape[0]} and {len(y)}."

@@ -57,7 +57,13 @@ def _links(Z: Any) -> sparse.csr_array:
     weights = sparse.csr_array(abs(Z))
     if weights.shape[0] != weights.shape[1]:
         raise ValueError(f"A graph needs a square representation_, not one of shape {Z.shape}.")
-    return weights - sparse.diags_array(weights.diagonal())
+    return _narrow(weights - sparse.diags_array(weights.diagonal()))
+
+
+def _narrow(graph: sparse.csr_array) -> sparse.csr_array:
+    """Store the indices in 32 bits, as scikit-learn's spectral methods require."""
+    graph.indices, graph.indptr = sparse.safely_cast_index_arrays(graph)
+    return graph
 
 
 def _soft_graph(cosines: NDArray) -> Graph:
@@ -66,7 +72,8 @@ def _soft_graph(cosines: NDArray) -> Graph:
     strong = weights > _FAINTEST
     # Choose the storage that multiplies faster.
     if np.count_nonzero(strong) < strong.size / 12:
-        weights = sparse.csr_array((weights[strong] ** 8, np.nonzero(strong)), cosines.shape)
+        links = weights[strong] ** 8, np.nonzero(strong)
+        weights = _narrow(sparse.csr_array(links, cosines.shape))
     else:
         weights *= strong
         for _ in range(3):

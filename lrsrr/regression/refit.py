@@ -42,12 +42,14 @@ class Regression(NamedTuple):
 class Refit:
     """A ridge on cleaned rows. With no strength given, it standardises them and chooses one.
 
-    With `classes`, Y holds ±1 indicators, which share one strength.
+    With `classes`, Y holds ±1 indicators, which share one strength. A ridge fits each target apart,
+    so `importance` acts on what they share: the strength, the spared columns and the sound rows.
     """
 
     strength: float | None
-    loss: str = "squared"
-    classes: bool = False
+    loss: str
+    classes: bool
+    importance: np.ndarray
 
     def fit(
         self,
@@ -65,7 +67,8 @@ class Refit:
         """
         # Pixels share a unit; one that seldom varies must not count for more.
         spread = np.full(X.shape[1], sample.spread.mean()) if cleaner.image_shape else sample.spread
-        ridge = Ridge(self.strength, self.loss, self.classes, sample.centre, spread)
+        importance = self.importance if self.importance.any() else np.ones(Y.shape[1])
+        ridge = Ridge(self.strength, self.loss, self.classes, sample.centre, spread, importance)
         parts = _labelled(X, Y, weights, groups, sample, cleaner, cleaned)
         fits, parts, spared = _fit_and_spare(ridge, parts)
         cleaner = cleaner.sparing(spared)
@@ -123,7 +126,8 @@ def _fit_and_spare(
     """Fit, and refit with the columns as given in which cleaning removed true values."""
     fits, spared = [ridge.fit(rows) for rows in parts], np.zeros(len(ridge.spread), dtype=bool)
     for _ in range(_SPARING_ROUNDS):
-        found = np.any([true_columns(fit, spared) for fit in fits], axis=0)
+        heard = [fit for fit in fits if ridge.importance[fit.validation.rows.targets].any()]
+        found = np.any([true_columns(fit, spared) for fit in heard], axis=0)
         spared |= found
         if not any(np.nan_to_num(p.X[:, found] - p.cleaned[:, found]).any() for p in parts):
             break

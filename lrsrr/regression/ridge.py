@@ -60,14 +60,20 @@ class RidgePath:
         return self.X.T @ (self.U / np.sqrt(self.squares))
 
     def fit(
-        self, Y: np.ndarray, loss: str = "squared", strength: float | None = None, tie: bool = False
+        self,
+        Y: np.ndarray,
+        loss: str = "squared",
+        strength: float | None = None,
+        tie: bool = False,
+        say: np.ndarray | None = None,
     ) -> RidgeFit:
         """Fit at the given strength, or choose one: for each target, or with `tie` one for all.
 
+        `say` weighs the targets in the choice of the strength that they share.
         "auto" is the squared loss without the gross responses. If the plain residuals have heavy
         tails, Tukey's fit shows whether any are gross.
         """
-        smoother = _Smoother(self, Y, strength, tie)
+        smoother = _Smoother(self, Y, strength, tie, say)
         if loss in _STAGES:
             smoother.descend(loss)
             return smoother.result(smoother.gross_limits())
@@ -85,8 +91,15 @@ class RidgePath:
 class _Smoother:
     """A fit in progress. A robust step refits on the prediction plus the trusted residual."""
 
-    def __init__(self, path: RidgePath, Y: np.ndarray, strength: float | None, tie: bool) -> None:
-        self.path, self.Y, self.tie = path, Y, tie
+    def __init__(
+        self,
+        path: RidgePath,
+        Y: np.ndarray,
+        strength: float | None,
+        tie: bool,
+        say: np.ndarray | None,
+    ) -> None:
+        self.path, self.Y, self.tie, self.say = path, Y, tie, say
         top, squares = path.squares.max(initial=0) or 1.0, path.squares[:, None]
         self.grid = top * _STRENGTHS if strength is None else np.array([max(strength, 1e-14 * top)])
         self.smoothing = squares / (squares + self.grid)
@@ -156,9 +169,8 @@ class _Smoother:
         scores = n * (self._group_scores if self.path.groups_out else self._scores)(centred, trust)
         # Too weak a ridge costs more than too strong a one, and targets usually want the same.
         slack = 1 + _NEGLIGIBLE * max(n - _FEW_ROWS, 0)
-        own, shared = (
-            _last_near_minimum(s, slack) for s in (scores, scores.mean(axis=0, keepdims=True))
-        )
+        pooled = np.average(scores, axis=0, weights=self.say, keepdims=True)
+        own, shared = _last_near_minimum(scores, slack), _last_near_minimum(pooled, slack)
         gain = scores[:, shared[0]] - scores.min(axis=1)
         return np.where((gain > _DECISIVE) & (not self.tie), own, shared)
 

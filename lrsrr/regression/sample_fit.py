@@ -52,6 +52,7 @@ class Ridge(NamedTuple):
     classes: bool
     centre: np.ndarray  # of the columns before cleaning
     spread: np.ndarray
+    importance: np.ndarray  # of each of the model's targets, in the choices that they share
 
     @property
     def shrinks(self) -> bool:
@@ -98,10 +99,15 @@ def assess(cleaned: Array, linear_map: LinearMap) -> Array:
 
 
 class SampleFit:
-    """A `Ridge` fitted to some rows. `found` is in units of `unit`, and `coef` in the user's."""
+    """A `Ridge` fitted to some rows. `found` is in units of `unit`, and `coef` in the user's.
+
+    `say` is the importance of these targets, scaled to a mean of one.
+    """
 
     def __init__(self, ridge: Ridge, rows: Labelled) -> None:
         self.ridge, self.unit = ridge, np.ones(rows.X.shape[1])
+        importance = ridge.importance[rows.targets]
+        self.say = importance / importance.mean() if importance.any() else np.ones_like(importance)
         cleaned, first = rows.cleaned, np.arange(len(rows.Y))
         if ridge.strength is None:
             least = np.where(ridge.spread > 0, _LEAST_UNIT * ridge.spread, np.abs(ridge.centre) + 1)
@@ -114,7 +120,7 @@ class SampleFit:
         if ridge.classes:
             found = self._fit_classes(rows.Y[kept])
         else:
-            found = self.path.fit(rows.Y[kept], ridge.loss, ridge.strength)
+            found = self.path.fit(rows.Y[kept], ridge.loss, ridge.strength, say=self.say)
         self.found, self.coef = found, found.coef / self.unit[:, None]
         self.validation = Validation(rows, found.held_out[place], found.gross[place])
         self.deviation = deviation(found.studentised, self.path.weights)
@@ -124,7 +130,7 @@ class SampleFit:
     def _fit_classes(self, Y: np.ndarray) -> RidgeFit:
         """If labels are often wrong, take an EM step: refit on the expected true classes."""
         path, (strength, loss, *_) = self.path, self.ridge
-        found = path.fit(Y, "squared", strength, tie=True)
+        found = path.fit(Y, "squared", strength, tie=True, say=self.say)
         if loss == "squared":
             return found
         scores = Y - found.held_out
@@ -132,7 +138,7 @@ class SampleFit:
         if labels.noise_rate * len(Y) < 1:
             return found
         self.labels, believed = labels, labels.believed(scores, Y)
-        found = path.fit(believed, "squared", strength, tie=True)
+        found = path.fit(believed, "squared", strength, tie=True, say=self.say)
         return found._replace(held_out=found.held_out + Y - believed)
 
     def linear_map(self) -> LinearMap:
@@ -154,7 +160,7 @@ class SampleFit:
         expected = residual <= FENCE * self.deviation * np.sqrt(1 + leverage)
         ordinary = np.abs(fitted - self.mean) <= FENCE * self.spread
         no_worse = residual <= (1 + 1e-9) * np.abs(Y - self.mean)
-        return np.mean(no_worse | expected & ordinary, axis=1) >= 0.5
+        return np.average(no_worse | expected & ordinary, axis=1, weights=self.say) >= 0.5
 
     def believed(self, Y: np.ndarray, fitted: np.ndarray, leverage: np.ndarray) -> np.ndarray:
         """Return the responses of any rows, with what the loss disbelieves taken out."""

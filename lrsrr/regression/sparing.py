@@ -20,9 +20,10 @@ def true_columns(fit: SampleFit, spared: np.ndarray) -> np.ndarray:
         return _irreplaceable(fit)
     root = np.sqrt(rows.weights / rows.weights.mean())[:, None]
     scale = deviation(residual, rows.weights) + 1e-9 * fit.spread + 1e-150
-    evidence = removed * root, residual * root / scale, fit.coef / scale
-    if spared.mean() > 0.5 or _cleaning_harms(*evidence):
-        return _one_by_one(*evidence) | ~_shown_wrong(*evidence)
+    heard = fit.say > 0
+    evidence = removed * root, (residual * root / scale)[:, heard], (fit.coef / scale)[:, heard]
+    if spared.mean() > 0.5 or _cleaning_harms(*evidence, fit.say[heard]):
+        return _one_by_one(*evidence) | ~_shown_wrong(*evidence, fit.say[heard])
     return _one_by_one(*evidence)
 
 
@@ -44,7 +45,9 @@ def _one_by_one(removed: np.ndarray, residual: np.ndarray, coef: np.ndarray) -> 
     return (significant(clipped) | significant(residual) & alike).any(axis=1)
 
 
-def _cleaning_harms(removed: np.ndarray, residual: np.ndarray, coef: np.ndarray) -> bool:
+def _cleaning_harms(
+    removed: np.ndarray, residual: np.ndarray, coef: np.ndarray, say: np.ndarray
+) -> bool:
     """Tell whether putting every cell back would predict better.
 
     Long tails leave a few removed cells in each column, too few to be significant alone. A row's
@@ -52,21 +55,23 @@ def _cleaning_harms(removed: np.ndarray, residual: np.ndarray, coef: np.ndarray)
     """
     effect = removed @ coef
     restored = residual - effect
-    gain = np.clip(residual**2 - restored**2, -(effect**2), effect**2).mean(axis=1)
+    gain = np.clip(residual**2 - restored**2, -(effect**2), effect**2) @ say / say.sum()
     votes = np.clip(gain, -(FENCE**2), FENCE**2)
     return bool(gain.mean() > _MATERIAL and votes.sum() > FENCE * np.linalg.norm(votes))
 
 
-def _shown_wrong(removed: np.ndarray, residual: np.ndarray, coef: np.ndarray) -> np.ndarray:
+def _shown_wrong(
+    removed: np.ndarray, residual: np.ndarray, coef: np.ndarray, say: np.ndarray
+) -> np.ndarray:
     """Mark the columns that would be worth cleaning even if no other were.
 
     With e the effect of a column's repairs and r the residual when every cell is put back,
-    cleaning it saves −2 eᵀ r − ‖e‖², with a standard error of 2 ‖e‖.
+    cleaning it saves −2 eᵀ r − ‖e‖², with a standard error of 2 ‖e‖. Targets count by their `say`.
     """
     restored = residual - removed @ coef
-    squares = np.sum(removed**2, axis=0) * np.sum(coef**2, axis=1)
-    saving = -2 * np.sum(removed.T @ restored * coef, axis=1) - squares
-    return saving > FENCE * 2 * np.sqrt(squares)
+    squares = np.sum(removed**2, axis=0)[:, None] * coef**2
+    saving = -2 * (removed.T @ restored) * coef - squares
+    return saving @ say > FENCE * 2 * np.sqrt(squares @ say**2)
 
 
 def _irreplaceable(fit: SampleFit) -> np.ndarray:
@@ -90,5 +95,5 @@ def _irreplaceable(fit: SampleFit) -> np.ndarray:
         within += 0.5 / np.diag(precision)
         beyond += 0.5 * np.sum(residual_of * (there @ residual_of), axis=0)
     by_chance = ((n / 2) / (n / 2 - d)) ** 2
-    costly = (fit.found.coef**2 * beyond[:d, None] > fit.deviation**2).any(axis=1)
+    costly = (fit.found.coef**2 * beyond[:d, None] > fit.deviation**2)[:, fit.say > 0].any(axis=1)
     return costly & (beyond > _UNSTABLE * by_chance * within)[:d]

@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from ..arrays import Array, is_foreign, like, namespace, precision, to_host
+from ..devices import full_precision
 from ..threads import even_slices, thread_map
 
 #: Some rows of X and of the arrays split with it. A step may add its own attributes.
@@ -75,7 +76,8 @@ class LocalRows:
         def run(group: slice) -> list[np.ndarray]:
             return add_up(self._fetch(step(block, *arguments)) for block in self._blocks[group])
 
-        return add_up(thread_map(run, self._groups))
+        with full_precision(self._model):
+            return add_up(thread_map(run, self._groups))
 
     def _fetch(self, parts: Sequence[Array] | None) -> list[np.ndarray]:
         if not self._foreign or not parts:
@@ -89,10 +91,12 @@ class LocalRows:
 
     def collect(self, step: Step, *arguments: Any) -> Array:
         arguments = tuple(map(self._convert, arguments))
+        if self._foreign:
+            with full_precision(self._model):
+                parts = [step(block, *arguments) for block in self._blocks]
+            return parts[0] if len(parts) == 1 else namespace(self._model).concat(parts)
         if len(self._blocks) == 1:
             return step(self._blocks[0], *arguments)
-        if self._foreign:
-            return namespace(self._model).concat([step(b, *arguments) for b in self._blocks])
         stacked: dict[str, np.ndarray] = {}
 
         def run(index: int) -> None:

@@ -1,6 +1,7 @@
 """The only outer loop: penalty schedule, stopping, history and progress."""
 
 import math
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -9,9 +10,11 @@ from numbers import Integral, Real
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 
 from ..backends import Backend, resolve
+from ..devices import full_precision
 from .method import Bounds, Method, Problem, Run
 from .result import Iteration, Result, Status
 
@@ -92,8 +95,10 @@ class Solver(BaseEstimator):
             )
         began = time.perf_counter()
         run = Run(resolve(self.svd), generator(random_state), warm_start)
-        method = problem.methods[self.method](problem, run)
-        status, bounds, history = self._iterate(method, run, began)
+        with full_precision(getattr(problem, "X", None)):
+            method = problem.methods[self.method](problem, run)
+            status, bounds, history = self._iterate(method, run, began)
+            variables = method.variables()
         if status is Status.MAX_ITER:
             last = history[-1]
             left = max(last.primal, last.dual) if bounds.gap is None else bounds.gap
@@ -106,7 +111,7 @@ class Solver(BaseEstimator):
             )
         columns = map(np.array, zip(*history, strict=True))
         table = dict(zip(Iteration._fields, columns, strict=True))
-        return Result(method.variables(), status, len(history), bounds.objective, bounds.gap, table)
+        return Result(variables, status, len(history), bounds.objective, bounds.gap, table)
 
     def _iterate(
         self, method: Method, run: Run, began: float
@@ -138,7 +143,7 @@ class Solver(BaseEstimator):
         return status, bounds, history
 
     def _count(self, limit: int) -> Iterator[int]:
-        if not self.verbose:
+        if not self.verbose or sys.stderr is None:  # A windowed program has no console.
             return iter(range(1, limit + 1))
         from tqdm import trange  # Kept out of start-up.
 
@@ -146,9 +151,9 @@ class Solver(BaseEstimator):
 
 
 def generator(random_state: int | np.random.RandomState | None) -> np.random.Generator:
-    """Turn scikit-learn's kind of seed into a generator. None leaves the global state alone."""
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31 - 1)
+    """Turn scikit-learn's kind of seed into a generator. None draws on `np.random`'s state."""
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        random_state = check_random_state(random_state).randint(2**31 - 1)
     return np.random.default_rng(random_state)
 
 
