@@ -60,7 +60,8 @@ class _ExactProducts:
     def _suspend(self, torch: Any) -> None:
         # Since 2.9 each backend has a setting too, and the overall one raises if they disagree.
         for backend in torch.backends.cuda, torch.backends.mkldnn:
-            if hasattr(products := getattr(backend, "matmul", None), "fp32_precision"):
+            products: Any = getattr(backend, "matmul", None)
+            if hasattr(products, "fp32_precision"):
                 self.undo.callback(_restore, products, products.fp32_precision)
                 products.fp32_precision = "ieee"
         self.undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())

@@ -27,7 +27,20 @@ def as_numbers(
         numbers = np.full(cells.shape, np.nan, precision(cells))
         numbers[known] = cells[known]
         cells = numbers
-    return _finite_or_nan(cells, name) if cells.dtype.kind == "f" else cells
+    return finite_or_nan(cells, name) if cells.dtype.kind == "f" else cells
+
+
+def finite_or_nan(numbers: np.ndarray, name: str) -> np.ndarray:
+    """Refuse infinity. Replace signalling NaN, such as R's NA, which makes all arithmetic warn."""
+    try:
+        with np.errstate(invalid="raise", over="ignore"):
+            if np.isfinite(numbers.sum()):
+                return numbers
+    except FloatingPointError:
+        numbers = np.where(np.isnan(numbers), np.nan, numbers)
+    with np.errstate(invalid="ignore"):  # Its own sum may meet ∞ − ∞.
+        assert_all_finite(numbers, allow_nan=True, input_name=name)
+    return numbers
 
 
 def as_labels(values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -83,16 +96,3 @@ def _missing(cells: np.ndarray) -> np.ndarray:
         return cells != cells
     pandas = sys.modules.get("pandas")  # Until it is imported, there is no `pd.NA`.
     return pandas.isna(cells) if pandas else (cells != cells) | np.equal(cells, np.array(None))
-
-
-def _finite_or_nan(numbers: np.ndarray, name: str) -> np.ndarray:
-    """Refuse infinity. Replace signalling NaN, such as R's NA, which makes all arithmetic warn."""
-    try:
-        with np.errstate(invalid="raise", over="ignore"):
-            if np.isfinite(numbers.sum()):
-                return numbers
-    except FloatingPointError:
-        numbers = np.where(np.isnan(numbers), np.nan, numbers)
-    with np.errstate(invalid="ignore"):  # Its own sum may meet ∞ − ∞.
-        assert_all_finite(numbers, allow_nan=True, input_name=name)
-    return numbers

@@ -31,10 +31,27 @@ def test_the_demo_beats_ridge_and_saves_a_picture(capsys):
     assert Path("demo.png").read_bytes().startswith(b"\x89PNG")
 
 
+# For each example, lines that it prints, with the range in which the marked figure must lie.
+RESULTS = {
+    "clustering": [(r"Found (\d+) sub", 6, 6), (r"On new rows: (\S+)%", 98, 100)],
+    "custom_backend": [
+        (r"depth 6: error (\S+), {'BlockKrylov':", 0, 1e-5),
+        (r"depth 0: error (\S+), {'BlockKrylov>", 0, 1e-5),
+    ],
+    "occluded_images": [(r"CV +(\S+)% right", 0, 79), (r"LRSClassifier +(\S+)% right", 80, 100)],
+    "semi_supervised": [(r"propagation +(\S+)%", 95, 100), (r"alone +(\S+)%", 0, 90)],
+    "spiked_spectra": [(r"ridge +RMSE (\S+)", 0.1, 1), (r"LRSRegressor +RMSE (\S+)", 0, 0.01)],
+    "video_background": [(r"median frame: (\S+)", 0.05, 1), (r"RobustPCA: (\S+)", 0, 1e-3)],
+}
+
+
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
-def test_an_example_runs_and_reports(script, capsys):
+def test_an_example_shows_what_it_is_meant_to(script, capsys):
     runpy.run_path(str(script), run_name="__main__")
-    assert re.search(r"\d", capsys.readouterr().out)
+    printed = capsys.readouterr().out
+    for line, low, high in RESULTS[script.stem]:
+        (figure,) = re.findall(line, printed)
+        assert low <= float(figure) <= high, line
 
 
 @pytest.mark.parametrize("page", list(filter(samples, PAGES)), ids=lambda path: path.stem)

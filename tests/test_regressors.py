@@ -46,8 +46,8 @@ def test_spikes_and_gaps_cost_little(regressor, data):
     model = regressor().fit(X[::2], data.y[::2])
     assert relative_error(data.y[1::2], model.predict(X[1::2])) < 0.01
     assert relative_error(data.clean[1::2], model.transform(X[1::2])) < 0.02
-    seen = ~np.isnan(X[::2])
-    assert_allclose((model.low_rank_ + model.sparse_)[seen], X[::2][seen], atol=1e-9)
+    assert relative_error(data.clean[::2], model.low_rank_) < 0.03
+    assert relative_error(np.nan_to_num(X - data.clean)[::2], model.sparse_) < 0.02
 
 
 @pytest.mark.parametrize("seed", [0, 1, 5])
@@ -136,11 +136,40 @@ def test_given_weights_apply_to_the_data_as_given(data):
     assert relative_error(bare.variables["coef"], model.coef_) < 0.1
 
 
-def test_ladmap_runs_inside_the_estimator(data):
-    model = LRSRegressor(solver=Solver(method="ladmap")).fit(data.spiked[::4], data.y[::4])
+def test_ladmap_improves_on_the_cleaned_rows_that_it_starts_from(data):
+    model = LRSRegressor(refit=False, solver=Solver(method="ladmap"))
+    model.fit(data.spiked[::4], data.y[::4])
     assert model.codes_.min() >= 0
-    assert_allclose(model.low_rank_ + model.sparse_, data.spiked[::4], atol=1e-9)
-    assert model.score(data.spiked, data.y) > 0.98
+    assert relative_error(data.clean[::4], model.low_rank_) < 0.08  # It starts at 0.16.
+    assert model.score(data.spiked, data.y) > 0.995
+    assert model.n_atoms_ == len(model.dictionary_) == model.codes_.shape[1]
+
+
+def test_the_refits_strength_does_not_outlive_the_refit(data):
+    model = LRSRegressor(ridge=3.0).fit(data.X[:40], data.y[:40])
+    assert_array_equal(model.refit_ridge_, [3, 3])
+    assert model.set_params(refit=False).fit(data.X[:40], data.y[:40]).refit_ridge_ is None
+
+
+def test_output_weights_favour_a_target_in_the_strength_of_the_refit(rng):
+    X = rng.standard_normal((1060, 30))
+    Y = X @ rng.standard_normal((30, 2)) + rng.standard_normal((1060, 2)) * [2, 15]
+    even, favoured = (
+        LRSRegressor(output_weights=W).fit(X[:60], Y[:60]) for W in ("auto", [1, 0.01])
+    )
+    alone = LRSRegressor().fit(X[:60], Y[:60, 0])
+    assert_allclose(favoured.coef_[0], alone.coef_)
+    errors = [relative_error(Y[60:, 0], model.predict(X[60:])[:, 0]) for model in (even, favoured)]
+    assert errors[1] < errors[0]
+
+
+@pytest.mark.parametrize("unknown", [0, 9])
+def test_a_target_of_no_weight_cannot_keep_a_column_from_being_cleaned(unknown, data):
+    Y = np.c_[data.y[:, 0], data.spiked[:, 0]]  # The second target vouches for the spikes.
+    Y[:unknown, 1] = np.nan
+    even, favoured = (LRSRegressor(output_weights=W).fit(data.spiked, Y) for W in ("auto", [1, 0]))
+    assert not even.flag_cells(data.spiked)[:, 0].any()
+    assert favoured.flag_cells(data.spiked)[data.spiked != data.X].all()
 
 
 @pytest.mark.parametrize("regressor", REGRESSORS)

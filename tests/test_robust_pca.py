@@ -131,7 +131,7 @@ def test_noise_adds_no_components(noise, offset, rng):
     assert np.sqrt(np.mean((L - clean) ** 2)) < 0.35 * noise
     np.testing.assert_allclose(model.singular_values_, np.linalg.svd(L)[1][:rank])
     np.testing.assert_allclose(L @ V.T @ V, L, atol=1e-9)
-    np.testing.assert_allclose(L + model.sparse_, X)
+    np.testing.assert_allclose(model.sparse_, X - clean, atol=3 * noise)
     np.testing.assert_allclose(model.transform(X), L, atol=1e-9)
 
 

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..arrays import Array, detached, is_foreign, namespace, precision
 from ..backends import Thresholder, resolve
 from ..devices import can_compute_on, full_precision
-from ..inputs import as_numbers, checked_numbers, lazy_numbers
+from ..inputs import as_numbers, checked_numbers, finite_or_nan, lazy_numbers
 from ..memory import require_memory
 from ..solver import Problem, Result, Solver, generator
 
@@ -89,6 +89,8 @@ class Estimator(BaseEstimator):
         """
         if reset:
             self._validate_params()
+        elif self._matches_training(X):  # scikit-learn's checks cost more than coding a row.
+            return self._as_floats(finite_or_nan(X, "X"), convert)
         else:
             check_is_fitted(self)
         if is_foreign(X):
@@ -96,6 +98,15 @@ class Estimator(BaseEstimator):
                 return self._check_foreign(X, reset)
             require_memory(np.nan_to_num(math.prod(X.shape)) * 8, "Loading X", _TO_STAY_PUT)
         X = as_numbers(X, "X", partial(validate_data, self), reset=reset)
+        return self._as_floats(X, convert)
+
+    def _matches_training(self, X: Any) -> bool:
+        """Tell whether X is a plain float matrix, with the training data's unnamed columns."""
+        floats = type(X) is np.ndarray and X.dtype.kind == "f" and X.size > 0
+        width = getattr(self, "n_features_in_", None)
+        return floats and X.shape[1:] == (width,) and not hasattr(self, "feature_names_in_")
+
+    def _as_floats(self, X: np.ndarray, convert: bool) -> np.ndarray:
         if convert:
             X = np.ascontiguousarray(X, dtype=precision(X))
         if not self._accepts_nan:
