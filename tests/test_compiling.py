@@ -34,16 +34,23 @@ print(*SSC().fit(np.array([[1.0, 0], [2, 0], [0, 1], [0, 3]])).representation_.n
 """
 
 
+@pytest.fixture(scope="module")
+def used_once(tmp_path_factory):
+    folder, ignore = tmp_path_factory.mktemp("install"), shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(lrsrr.__file__).parent, folder / "lrsrr", ignore=ignore)
+    assert run(SHRINK, folder) == ["3.0", "0"]
+    return folder
+
+
 @pytest.fixture
-def install(tmp_path):
-    ignore = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(Path(lrsrr.__file__).parent, tmp_path / "lrsrr", ignore=ignore)
-    return tmp_path
+def install(used_once, tmp_path):
+    """Return a copy of the package that has one kernel in its cache."""
+    return shutil.copytree(used_once, tmp_path / "install")
 
 
 def run(script, folder, **settings):
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")} | settings
-    command = [sys.executable, "-B", "-W", "error::RuntimeWarning", "-c", script]
+    environment = os.environ | {"NUMBA_CACHE_DIR": ""} | settings
+    command = [sys.executable, "-W", "error::RuntimeWarning", "-c", script]
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.split()
@@ -55,22 +62,20 @@ def upgrade(install):
 
 
 def test_a_change_to_an_imported_formula_renews_the_cache(install):
-    assert run(SHRINK, install) == ["3.0", "0"]
+    assert run(SHRINK, install) == ["3.0", "1"]
     upgrade(install)
     assert run(SHRINK, install) == ["7.0", "0"]
 
 
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
 def test_a_truncated_cache_file_is_replaced(install, suffix):
-    run(SHRINK, install)
-    (path,) = install.glob(f"cache/*/*.{suffix}")
+    (path,) = install.rglob(f"*.{suffix}")
     path.write_bytes(path.read_bytes()[:40])
     assert [run(SHRINK, install) for _ in range(2)] == [["3.0", "0"], ["3.0", "1"]]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on a file's size")
 def test_a_failed_write_is_survived_and_does_not_bring_the_old_kernel_back(install):
-    run(SHRINK, install)
     upgrade(install)
     assert run(FULL_DISK + SHRINK, install) == run(SHRINK, install) == ["7.0", "0"]
 

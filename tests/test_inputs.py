@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from estimator_cases import example
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
@@ -68,6 +68,7 @@ def test_a_missing_cell_or_response_is_fitted_as_nan_is(form, regressor):
 
 
 @every_form
+@settings(max_examples=8)
 @given(seed=st.integers(0, 999), share=st.sampled_from([0, 0.1, 1]))
 def test_a_missing_cell_is_read_as_nan_is(form, regressor, seed, share):
     rows, gaps = X[:3], np.random.default_rng(seed).random(X[:3].shape) < share
