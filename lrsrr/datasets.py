@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.datasets import load_sample_images
 from sklearn.utils import Bunch, check_array
 
+from .solver import generator
+
 __all__ = [
     "add_occlusions",
     "add_salt_and_pepper",
@@ -56,7 +58,7 @@ def make_subspaces(
         ``X``, ``clean``, ``labels``, ``coef``, ``intercept`` and
         ``y = clean @ coef.T + intercept``, which is a vector when there is one target.
     """
-    rng = np.random.default_rng(random_state)
+    rng = generator(random_state)
     span = min(n_subspaces * rank, n_features) if span is None else span
     if not rank <= span <= n_features:
         raise ValueError(f"Need rank <= span <= n_features, got {rank}, {span} and {n_features}.")
@@ -89,7 +91,7 @@ def make_two_planes(
     Bunch
         The fields of :func:`make_subspaces`, and the row mask ``corrupted``.
     """
-    rng = np.random.default_rng(random_state)
+    rng = generator(random_state)
     labels = np.arange(n_samples) % 2
     x, y = rng.uniform(-6, 6, (2, n_samples))
     clean = np.column_stack([x, y, np.where(labels, x - y, x + y)])
@@ -120,7 +122,7 @@ def make_rotated_subspaces(
     Bunch
         ``X``, ``clean``, ``labels`` and the row mask ``corrupted``.
     """
-    rng = np.random.default_rng(random_state)
+    rng = generator(random_state)
     rotation = _orthonormal_rows(n_features, n_features, rng)
     bases = [_orthonormal_rows(rank, n_features, rng)]
     while len(bases) < n_subspaces:
@@ -189,7 +191,7 @@ def add_occlusions(
     count : int
     random_state : int or Generator, optional
     """
-    X, rng = _float_copy(X), np.random.default_rng(random_state)
+    X, rng = _float_copy(X), generator(random_state)
     if len(image_shape) not in (2, 3) or np.prod(image_shape) != X.shape[1]:
         raise ValueError(f"image_shape={image_shape} does not describe {X.shape[1]} features.")
     images = X.reshape(len(X), *image_shape[:2], -1)
@@ -252,5 +254,5 @@ def _choose_rows(n_rows: int, share: float, rng: np.random.Generator) -> NDArray
 def _choose_cells(
     X: ArrayLike, share: float, random_state: Seed
 ) -> tuple[NDArray, NDArray, np.random.Generator]:
-    X, rng = _float_copy(X), np.random.default_rng(random_state)
+    X, rng = _float_copy(X), generator(random_state)
     return X, rng.random(X.shape) < _checked_share(share), rng

@@ -196,7 +196,12 @@ def test_numpys_global_seed_repeats_a_fit_that_has_no_random_state():
         np.random.seed(seed)  # noqa: NPY002
         return SubspaceClustering(3, n_landmarks=30).fit(X).landmarks_.tolist()
 
+    def drawn(seed):
+        np.random.seed(seed)  # noqa: NPY002
+        return make_subspaces().X.sum()
+
     assert landmarks(0) == landmarks(0) != landmarks(1)
+    assert drawn(0) == drawn(0) != drawn(1)
 
 
 class WideIndices(SSC):

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from lrsrr import LRR, CellCleaner, LRSClassifier, LRSRegressor, SubspaceLabelPropagation
+from lrsrr.vision import segment_motion
 
 X, LABELS = example()
 GAPS = np.random.default_rng(0).random(X.shape) < 0.05
@@ -91,6 +92,13 @@ def test_a_missing_value_is_refused_where_it_has_no_meaning(form):
     for name in "sample_weight", "groups":
         with pytest.raises(ValueError, match=f"{name} contains NaN"):
             LRSRegressor().fit(X, LABELS, **{name: column})
+
+
+def test_masks_reach_a_dictionary_and_tracks():
+    with pytest.raises(ValueError, match="dictionary contains NaN"):
+        LRR(dictionary=masked(X, GAPS)).fit(X)
+    with pytest.raises(ValueError, match="no position"):
+        segment_motion(np.ma.masked_all((9, 4, 2), dtype=int), 2)
 
 
 HIDDEN, NAMES = np.arange(len(X)) % 3 > 0, np.array(["ash", "elm", "oak"])[LABELS]

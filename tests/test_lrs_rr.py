@@ -53,7 +53,7 @@ def test_the_compact_method_recovers_a_planted_matrix(svd):
     problem, clean = planted()
     result = Solver(svd=svd).solve(problem)
     assert relative_error(clean, product(result)) < 1e-4
-    assert_allclose(product(result) + result.variables["sparse"], problem.X, atol=1e-9)
+    assert relative_error(problem.X - clean, result.variables["sparse"]) < 1e-4
 
 
 @settings(max_examples=10)
@@ -123,6 +123,15 @@ def test_a_warm_start_resumes_near_the_solution(method):
     warm = solver.solve(replace(problem, noise_penalty=1.1), warm_start=cold)
     assert warm.history["primal"][0] < cold.history["primal"][0]
     assert warm.objective < 1.1 * cold.objective
+
+
+@pytest.mark.parametrize("n_atoms", [3, 7])
+def test_a_warm_start_yields_to_a_new_number_of_atoms(n_atoms):
+    problem, _ = planted()
+    changed = replace(problem, n_atoms=n_atoms)
+    warm = Solver().solve(changed, warm_start=Solver().solve(problem))
+    assert len(warm.variables["dictionary"]) == n_atoms
+    assert_allclose(product(warm), product(Solver().solve(changed)))
 
 
 @pytest.mark.parametrize("method", ["auto", "ladmap"])

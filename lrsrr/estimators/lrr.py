@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import StrOptions
 
-from ..arrays import Array, like, to_host
+from ..arrays import Array, like
+from ..inputs import as_numbers
 from ..problems.lrr import LRRProblem
 from ..problems.penalties import NOISES
 from ..problems.reduction import Weight
@@ -84,7 +85,7 @@ class LRR(FactoredRepresentation):
     def _problem(self, X: Array) -> LRRProblem:
         atoms = self.dictionary
         if atoms is not None:
-            atoms = like(check_array(to_host(atoms), input_name="dictionary"), X)
+            atoms = like(check_array(as_numbers(atoms, "dictionary"), input_name="dictionary"), X)
             if atoms.shape[1] != X.shape[1]:
                 raise ValueError(f"dictionary has {atoms.shape[1]} features; X has {X.shape[1]}.")
         return LRRProblem(X, self.noise_penalty, self.noise, atoms)

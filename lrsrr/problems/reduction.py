@@ -42,6 +42,7 @@ class Reduction:
             8 * n * (3 * d + _WORKING_COPIES * min(atoms.shape)),
             f"A representation of {n} samples with {d} features",
             "Reduce the features first, or give LRR a dictionary of a few of the samples.",
+            beside=X,
         )
         self.given = X if xp.isdtype(X.dtype, "real floating") else xp.astype(X, xp.float64)
         self.X = xp.astype(X, xp.float64, copy=False)

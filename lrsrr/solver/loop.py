@@ -85,7 +85,7 @@ class Solver(BaseEstimator):
         """Solve `problem`.
 
         `warm_start` is the result of a similar problem, by the same method. LRS-RR resumes from
-        it; the other problems keep their own starts.
+        it if the numbers of rows and atoms are the same; the other problems keep their own starts.
         """
         self._validate_params()
         if self.method not in problem.methods:
@@ -150,7 +150,9 @@ class Solver(BaseEstimator):
         return iter(trange(1, limit + 1, desc="lrsrr", unit="sweep"))
 
 
-def generator(random_state: int | np.random.RandomState | None) -> np.random.Generator:
+def generator(
+    random_state: int | np.random.RandomState | np.random.Generator | None,
+) -> np.random.Generator:
     """Turn scikit-learn's kind of seed into a generator. None draws on `np.random`'s state."""
     if random_state is None or isinstance(random_state, np.random.RandomState):
         random_state = check_random_state(random_state).randint(2**31 - 1)

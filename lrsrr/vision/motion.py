@@ -4,12 +4,13 @@ from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import check_array, check_scalar
+from sklearn.utils import check_scalar
 
 from ..estimators.cell_cleaner import CellCleaner
 from ..graphs.clustering import cluster_rows
 from ..graphs.coordinates import principal_axes
 from ..graphs.outliers import unexplained_rows
+from ..inputs import as_numbers
 from ..solver.loop import generator
 
 _POSITION_WEIGHT = 0.25  # how a point moves says more about its body than where it is
@@ -53,14 +54,7 @@ def segment_motion(
     """
     if n_motions is not None:
         check_scalar(n_motions, "n_motions", Integral, min_val=1)
-    X = check_array(
-        tracks,
-        dtype=float,
-        ensure_2d=False,
-        allow_nd=True,
-        ensure_all_finite="allow-nan",
-        input_name="tracks",
-    )
+    X = as_numbers(tracks, "tracks", ensure_2d=False, allow_nd=True).astype(float)
     if X.ndim != 3 or X.shape[1] < 2 or X.shape[2] != 2:
         raise ValueError(f"tracks must have shape (n_points, n_frames >= 2, 2), not {X.shape}.")
     seed = int(generator(random_state).integers(2**31))

@@ -66,7 +66,8 @@ class Compact(Method):
         self.norm, threshold = sizes.norm, _first_threshold(sizes)
         if len(starts[0].components) < min(problem.X.shape):  # At full rank there is no noise.
             self.tol = max(self.tol, _DIGITS * sizes.noise / sizes.deviation)
-        if run.warm_start is None:
+        earlier = run.warm_start.variables if run.warm_start else {}
+        if not earlier or earlier["codes"].shape != (problem.X.shape[0], ends[-1]):
             pairs = zip(starts, counts, strict=True)
             Zs, As = zip(
                 *(_factorise(*pair, weights, problem.code_penalty) for pair in pairs), strict=True
@@ -74,7 +75,7 @@ class Compact(Method):
             Z, self.A = namespace(Zs[0]).concat(Zs, axis=1), np.vstack(As)
             del Zs
         else:
-            Z, A = (run.warm_start.variables[name] for name in ("codes", "dictionary"))
+            Z, A = earlier["codes"], earlier["dictionary"]
             self.A, threshold = to_host(A).astype(float), _WARM * threshold
         self.mu = problem.noise_penalty / threshold
         self.schedule = Growing(self.mu, _GROWTH, cap=1e12 * self.mu)
