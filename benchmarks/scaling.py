@@ -64,18 +64,18 @@ def memory_mapped():
 
 
 def on_workers(n_workers: int, limit: int, sizes: list[int]):
-    traffic, run = [], ClusterRows._run
+    traffic, run = [], ClusterRows.sum
 
-    def counted(self, function, workers, *arguments):
-        answers = run(self, function, workers, *arguments)
-        traffic.append(len(workers) * len(pickle.dumps(arguments)) + len(pickle.dumps(answers)))
-        return answers
+    def counted(self, step, *arguments):
+        sums = run(self, step, *arguments)
+        traffic.append(len(pickle.dumps((arguments, sums))))
+        return sums
 
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with (
         LocalCluster(n_workers=n_workers, memory_limit=limit, **options) as cluster,
         Client(cluster),
-        patch.object(ClusterRows, "_run", counted),
+        patch.object(ClusterRows, "sum", counted),
     ):
         for kind in ESTIMATORS:
             kind().fit(*problem(n_workers * CHUNK))  # Each worker loads the kernels.
@@ -100,7 +100,7 @@ def main() -> None:
         kind().fit(rows((0,))[:6000], codes(0)[:6000, 0])  # Compile.
     print_table(["In memory", "Rows", "Seconds", "Peak memory / X", "Error"], in_memory())
     print_table(["Rows predicted from a file", "Seconds", "Peak MiB"], memory_mapped())
-    header = ["On Dask", "Rows", "X (GiB)", "Workers", "Seconds", "KiB a step", "Error"]
+    header = ["On Dask", "Rows", "X (GiB)", "Workers", "Seconds", "KiB in and out of a step", "Error"]
     settings = (2, 2**32, [100_000, 1_000_000]), (10, 2**30, [1_500_000])
     print_table(header, (row for setting in settings for row in on_workers(*setting)))
 

@@ -1,182 +1,163 @@
 """Blocks of rows held by the workers of a `dask.distributed` cluster.
 
-Steps change their blocks in place, which Dask's task graph cannot describe: after losing a worker
-it would quietly start a block again from the beginning. So the blocks live outside the graph, a
-step is one broadcast, and a lost worker is an error.
+Each chunk of rows, with all that steps have added to it, is a future. A step is a task that makes
+the next one from a copy. Tasks are therefore pure, so Dask may move, spill or repeat them, and it
+rebuilds a lost chunk by running its steps again.
 """
 
-import asyncio
-import uuid
-import weakref
-from collections import defaultdict
+import pickle
+import warnings
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from copy import deepcopy
+from threading import Event
 from typing import Any
 
 import dask.array as da
 import numpy as np
-from distributed import Client, futures_of, get_client, get_worker, wait
+from dask.base import get_scheduler
+from dask.sizeof import sizeof
+from distributed import Client, Future, Status, futures_of, worker_client
 
 from ..arrays import Array, precision, to_host
 from .local import LocalRows, Step, add_up
 
-_WORKING_COPIES = 3.2  # of X: itself, a multiplier and a result, with the small per-row state
-_PATIENCE = 10.0  # seconds between looks at whether any worker can still work
-_USABLE_MEMORY = 0.8  # Dask pauses a worker beyond this share of its limit.
-
-# On a worker: each run's blocks, and the results that wait to be handed to Dask, by chunk number.
-_held: dict[tuple[str, str], dict[int, Any]] = {}
+_WORKING_COPIES = 6  # of a chunk in a step: itself, two iterates, their successors and a result
+_FAN_IN = 16  # The most sums that one task, or the client, receives.
+_PATIENCE = 30  # seconds for which every worker may be paused, as it is while it spills
 
 
-class WorkerLostError(RuntimeError):
-    """A worker that held part of a fit is gone."""
-
-    def __str__(self) -> str:
-        return "A Dask worker was lost, and its share of the solver's state with it. Fit again."
+def _client() -> Client | None:
+    """Return the client on which Dask would compute here, if it would use one."""
+    owner = getattr(get_scheduler(), "__self__", None)
+    return owner if isinstance(owner, Client) else None
 
 
 def has_cluster() -> bool:
-    """Tell whether a `distributed.Client` is open."""
-    try:
-        return get_client().status == "running"
-    except ValueError:
-        return False
+    """Tell whether a `distributed.Client` is open, and no other scheduler has been chosen."""
+    return _client() is not None
 
 
 class ClusterRows:
-    """`Rows` for a Dask array. Each chunk of rows stays on the worker that computed it."""
+    """`Rows` for a Dask array. Sums are added in the order of the rows, wherever those are."""
 
     def __init__(self, X: da.Array, others: dict[str, Array]) -> None:
-        self.shape, self.dtype = X.shape, precision(X)
-        self._client, self._token = get_client(), uuid.uuid4().hex
-        _require_room(self._client, X.nbytes)
-        X = self._client.persist(X.rechunk({1: -1}))
-        _finish(self._client, X)
-        places = self._client.who_has(futures_of(X))
-        ends, others = np.cumsum(X.chunks[0]), {k: to_host(v) for k, v in others.items()}
-        shares: dict[str, dict] = defaultdict(dict)
-        self._owners = {}
-        for number, (end, size) in enumerate(zip(ends, X.chunks[0], strict=True)):
-            if size:
-                key = (X.name, number, 0)
-                if not places.get(key):
-                    raise WorkerLostError
-                self._owners[number] = owner = places[key][0]
-                shares[owner][number] = key, {k: v[end - size : end] for k, v in others.items()}
-        self._workers = list(shares)
-        weakref.finalize(self, _release, self._client, self._token)
-        for worker, share in shares.items():
-            self._run(_adopt, [worker], self._token, share)
-
-    def _run(self, function: Callable[..., Any], workers: list[str], *arguments: Any) -> list:
-        try:
-            # Asking first is quick; calling a worker that has left waits for a time-out.
-            if len(self._client.nthreads(workers)) < len(workers):
-                raise WorkerLostError
-            answers = self._client.run(function, *arguments, workers=workers)
-        except OSError as error:
-            raise WorkerLostError from error
-        return [answers[worker] for worker in workers]
+        if (client := _client()) is None:
+            raise ValueError("Solving on a Dask array needs a distributed.Client as the scheduler.")
+        self.shape, self.dtype, self._client = X.shape, precision(X), client
+        self._sizes = tuple(size for size in X.chunks[0] if size)
+        self._require_room(_WORKING_COPIES * max(self._sizes) * X.shape[1] * self.dtype.itemsize)
+        self._chunks = [
+            self._submit(_Chunk, rows, dict(zip(others, pieces, strict=True)))
+            for rows, *pieces in zip(*map(self._split, (X, *others.values())), strict=True)
+        ]
 
     def sum(self, step: Step, *arguments: Any) -> list[np.ndarray]:
-        return add_up(self._run(_sum, self._workers, self._token, step, arguments))
+        sums = self._run(LocalRows.sum, step, arguments)
+        while len(sums) > _FAN_IN:
+            groups = [sums[first : first + _FAN_IN] for first in range(0, len(sums), _FAN_IN)]
+            sums = self._client.map(add_up, groups, pure=False)
+        return add_up(self._gather(sums))
 
     def collect(self, step: Step, *arguments: Any) -> da.Array:
-        name, parts = uuid.uuid4().hex, []
-        layouts = self._run(_collect, self._workers, self._token, name, step, arguments)
-        for number, (shape, dtype) in sorted(item for layout in layouts for item in layout.items()):
-            owner = self._owners[number]
-            future = self._client.submit(
-                _hand_over, owner, name, number, workers=[owner], allow_other_workers=True
+        parts = self._run(LocalRows.collect, step, arguments)
+        shapes = self._gather(self._client.map(_shape_and_type, parts, pure=False))
+        pairs = zip(parts, shapes, strict=True)
+        return da.concatenate([da.from_delayed(part, *shape) for part, shape in pairs])
+
+    def _split(self, array: Array) -> list:
+        if not isinstance(array, da.Array):
+            return np.split(to_host(array), np.cumsum(self._sizes[:-1], dtype=int))
+        array = self._client.persist(array.rechunk((self._sizes, *array.shape[1:])))
+        return sorted(futures_of(array), key=lambda future: future.key)
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
+        """Send data in the graph, against Dask's advice: it cannot rebuild what was scattered."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(function, *arguments, pure=False)
+
+    def _run(self, method: Callable[..., Any], step: Step, arguments: tuple) -> list[Future]:
+        """Replace each chunk by its successor, which frees it. Return the steps' results."""
+        # Pickled now, since the caller may change its arrays before the step is repeated. It is a
+        # task of its own, or the workers' records would keep a copy for each chunk.
+        call = self._submit(bytes, pickle.dumps((method, step, arguments)))
+        calls = [call] * len(self._chunks)
+        self._chunks = self._client.map(_after, self._chunks, calls, key=step.__name__, pure=False)
+        # A result is taken out at once, before its chunk can be spilled.
+        return self._client.map(_result, self._chunks, pure=False, priority=1)
+
+    def _gather(self, futures: list[Future]) -> list:
+        with ExitStack() as stack:
+            with suppress(ValueError):  # Inside a task, leave its thread to the steps.
+                stack.enter_context(worker_client())
+            for future in futures:
+                self._wait(future)
+            return self._client.gather(futures)
+
+    def _wait(self, future: Future) -> None:
+        """Wait, but not for workers that all stay paused for lack of memory."""
+        # Dask's own time-outs leave reference cycles, which would keep chunks alive.
+        done, paused = Event(), 0
+        future.add_done_callback(lambda _: done.set())
+        while not done.wait(1):
+            paused = paused + 1 if set(self._of_workers("status")) == {Status.paused} else 0
+            if paused >= _PATIENCE:
+                raise MemoryError("The Dask workers are out of memory. Add more, or pass float32.")
+
+    def _require_room(self, n_bytes: int) -> None:
+        """Only one chunk must fit: the others can spill, or go to workers that are yet to come."""
+        limits = self._of_workers("memory_limit")
+        if limits and all(limits) and n_bytes > max(limits):
+            raise MemoryError(
+                f"A chunk of X needs about {n_bytes / 2**30:.1f} GiB, and no Dask worker has more "
+                f"than {max(limits) / 2**30:.1f} GiB. Rechunk X to fewer rows, or pass float32."
             )
-            parts.append(da.from_delayed(future, shape, dtype))
-        stacked = da.concatenate(parts)
-        _finish(self._client, stacked)
-        return stacked
 
-
-def _finish(client: Client, array: da.Array) -> None:
-    """Wait for the chunks, but not for workers that are all gone or paused for lack of memory."""
-    while True:
-        with suppress(TimeoutError):
-            wait(array, timeout=_PATIENCE)
-            return
-        states = client.run(lambda dask_worker: dask_worker.status.name).values()
-        if not states:
-            raise WorkerLostError
-        if set(states) == {"paused"}:
-            raise MemoryError("Every Dask worker is out of memory. Add workers, or pass float32.")
-
-
-def _require_room(client: Client, n_bytes: float) -> None:
-    limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit).values()
-    if not limits:
-        raise RuntimeError("The Dask cluster has no workers.")
-    if all(limits) and (needed := _WORKING_COPIES * n_bytes / _USABLE_MEMORY) > sum(limits):
-        raise MemoryError(
-            f"This fit needs about {needed / 2**30:.1f} GiB across the workers, whose limits add "
-            f"up to {sum(limits) / 2**30:.1f} GiB. Add workers, or pass float32."
+    def _of_workers(self, name: str) -> list:
+        """Ask the scheduler, since a question to a dying worker would wait for a time-out."""
+        return self._client.run_on_scheduler(
+            lambda dask_scheduler: [getattr(w, name) for w in dask_scheduler.workers.values()]
         )
-
-
-def _release(client: Client, token: str) -> None:
-    """Free the blocks without waiting, since garbage collection can strike on any thread."""
-
-    async def tell() -> None:
-        with suppress(OSError):
-            await client.run(_forget, token, on_error="ignore")
-
-    if client.status == "running" and client.loop:
-        client.loop.add_callback(tell)
 
 
 # The rest runs on the workers.
 
 
-def _adopt(token: str, share: dict[int, tuple], dask_worker: Any) -> None:
-    if any(key not in dask_worker.data for key, _ in share.values()):
-        raise WorkerLostError
-    _held[dask_worker.address, token] = {
-        number: LocalRows(np.ascontiguousarray(dask_worker.data[key]), others)
-        for number, (key, others) in share.items()
-    }
+class _Chunk(LocalRows):
+    """A chunk's blocks, and the result of the step that left them so."""
+
+    result: Any = None
+
+    def __init__(self, X: np.ndarray, others: dict[str, np.ndarray]) -> None:
+        super().__init__(np.ascontiguousarray(X), others)
+
+    def __sizeof__(self) -> int:
+        """Dask weighs this when it moves or spills a chunk, or retires a worker."""
+        return sum(sizeof(vars(block)) for block in self._blocks) + sizeof(self.result)
+
+    def copy(self) -> "_Chunk":
+        """Copy all that a step may write to."""
+        copies = {id(self.result): None}
+        for name, first in vars(self._blocks[0]).items():
+            parts = new = [getattr(block, name) for block in self._blocks]
+            if isinstance(first, np.ndarray) and first.ndim:
+                if name != "X":  # One large allocation is three times as quick as many small ones.
+                    new = np.split(np.concatenate(parts), np.cumsum([len(p) for p in parts[:-1]]))
+                copies.update(zip(map(id, parts), new, strict=True))
+        return deepcopy(self, copies)
 
 
-async def _each_chunk(worker: Any, token: str, action: Callable[[LocalRows], Any]) -> dict:
-    """Work on the worker's own threads, so that its event loop keeps answering."""
-    chunks, loop = _held[worker.address, token], asyncio.get_running_loop()
-    jobs = (loop.run_in_executor(worker.executor, action, rows) for rows in chunks.values())
-    return dict(zip(chunks, await asyncio.gather(*jobs), strict=True))
+def _after(chunk: _Chunk, call: bytes) -> _Chunk:
+    method, step, arguments = pickle.loads(call)
+    chunk = chunk.copy()
+    chunk.result = method(chunk, step, *arguments)
+    return chunk
 
 
-async def _sum(token: str, step: Step, arguments: tuple, dask_worker: Any) -> list[np.ndarray]:
-    sums = await _each_chunk(dask_worker, token, lambda rows: rows.sum(step, *arguments))
-    return add_up(sums.values())
+def _result(chunk: _Chunk) -> Any:
+    return chunk.result
 
 
-async def _collect(token: str, name: str, step: Step, arguments: tuple, dask_worker: Any) -> dict:
-    parts = await _each_chunk(dask_worker, token, lambda rows: rows.collect(step, *arguments))
-    _held[dask_worker.address, name] = parts
-    return {number: (part.shape, part.dtype) for number, part in parts.items()}
-
-
-def _take(name: str, number: int, dask_worker: Any) -> np.ndarray:
-    parts = _held.get((dask_worker.address, name), {})
-    if number not in parts:
-        raise WorkerLostError
-    if len(parts) == 1:
-        _held.pop((dask_worker.address, name))
-    return parts.pop(number)
-
-
-def _hand_over(owner: str, name: str, number: int) -> np.ndarray:
-    """Make a result into a Dask chunk. Dask may have moved this task to another worker."""
-    if get_worker().address == owner:
-        return _take(name, number, get_worker())
-    if not get_client().nthreads([owner]):
-        raise WorkerLostError
-    return get_client().run(_take, name, number, workers=[owner])[owner]
-
-
-def _forget(token: str, dask_worker: Any) -> None:
-    _held.pop((dask_worker.address, token), None)
+def _shape_and_type(part: np.ndarray) -> tuple:
+    return part.shape, part.dtype
