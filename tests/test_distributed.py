@@ -99,6 +99,7 @@ def begin(block):
 
 
 def accumulate(block, factor):
+    assert block.X.flags.aligned  # Compiled kernels assume it.
     block.total += factor * block.w[:, None] * block.X
     return (block.total.sum(axis=0),)
 

@@ -137,12 +137,13 @@ class _Chunk(LocalRows):
         return sum(sizeof(vars(block)) for block in self._blocks) + sizeof(self.result)
 
     def copy(self) -> "_Chunk":
-        """Copy all that a step may write to."""
+        """Copy all that a step may write to, and X if Dask has read it back misaligned."""
         copies = {id(self.result): None}
         for name, first in vars(self._blocks[0]).items():
             parts = new = [getattr(block, name) for block in self._blocks]
             if isinstance(first, np.ndarray) and first.ndim:
-                if name != "X":  # One large allocation is three times as quick as many small ones.
+                if name != "X" or not first.flags.aligned:
+                    # One large allocation is quicker than many small ones.
                     new = np.split(np.concatenate(parts), np.cumsum([len(p) for p in parts[:-1]]))
                 copies.update(zip(map(id, parts), new, strict=True))
         return deepcopy(self, copies)
