@@ -100,7 +100,7 @@ def main() -> None:
         kind().fit(rows((0,))[:6000], codes(0)[:6000, 0])  # Compile.
     print_table(["In memory", "Rows", "Seconds", "Peak memory / X", "Error"], in_memory())
     print_table(["Rows predicted from a file", "Seconds", "Peak MiB"], memory_mapped())
-    header = ["On Dask", "Rows", "X (GiB)", "Workers", "Seconds", "KiB in and out of a step", "Error"]
+    header = ["On Dask", "Rows", "X (GiB)", "Workers", "Seconds", "KiB a step", "Error"]
     settings = (2, 2**32, [100_000, 1_000_000]), (10, 2**30, [1_500_000])
     print_table(header, (row for setting in settings for row in on_workers(*setting)))
 
