@@ -74,6 +74,15 @@ def test_a_truncated_cache_file_is_replaced(install, suffix):
     assert [run(SHRINK, install) for _ in range(2)] == [["3.0", "0"], ["3.0", "1"]]
 
 
+def test_a_kernel_filed_under_another_signature_is_replaced(install):
+    """Numba numbers its files, so two processes that compile at once can take the same name."""
+    (double,) = install.rglob("*.nbc")
+    run(SHRINK.replace("(1, 1))", "(1, 1), 'f4')").replace("5.0)", "5.0, 'f4')"), install)
+    (single,) = set(install.rglob("*.nbc")) - {double}
+    double.write_bytes(single.read_bytes())
+    assert [run(SHRINK, install) for _ in range(2)] == [["3.0", "0"], ["3.0", "1"]]
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on a file's size")
 def test_a_failed_write_is_survived_and_does_not_bring_the_old_kernel_back(install):
     upgrade(install)

@@ -55,6 +55,8 @@ class Cleaner:
         If given, wrong cells are expected to form regions.
     occluded_share : float
         The share of the training images that had such regions.
+    texture : ndarray or None
+        For each brightness, the density of the log roughness of the training images' clean pixels.
     has_gaps : bool
         Whether many of the training cells were missing.
     settings : Settings
@@ -80,6 +82,7 @@ class Cleaner:
     threshold: float = 0.5
     image_shape: tuple[int, ...] | None = None
     occluded_share: float = 0.0
+    texture: np.ndarray | None = None
     has_gaps: bool = False
     settings: Settings = field(default_factory=Settings)
     subspaces: tuple["Cleaner", ...] = ()

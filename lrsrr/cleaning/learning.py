@@ -19,6 +19,7 @@ from . import estimates
 from .calibration import calibrated, held_out_reading
 from .cleaner import Cleaner
 from .columns import describe_columns
+from .pictures import texture_density
 from .settings import Settings
 from .sums import CellSums, Moments, pool, sum_rows
 
@@ -29,8 +30,6 @@ _FALLING = 0.35  # in log noise: its variance has halved in a round
 _LEAST_SHARE = 0.3  # of right cells in a column. A larger gain than one over this adds only noise.
 _SINGLE_CELLS = 2**19  # Above this many, float32 pays,
 _SINGLE_SIGNAL = 1e6  # and below this signal over noise, it is precise enough.
-_UNTAINTED = 5  # leading components, too smooth to draw an occluder
-_NEARLY_ALL = 0.9  # Those components alone find regions in about half of all clean images.
 _FIRST_OCCLUDED = 0.5  # The share of images first taken to be occluded, so that regions are cheap.
 
 
@@ -102,24 +101,12 @@ class Learning(Method):
         """Look for regions only once the plain model has settled: before that, it explains none."""
         shape = self.problem.image_shape
         if self.model.image_shape != shape and max(residuals) <= 3 * tol:
-            self._seek_regions()
+            self.model, *self.fold_models = (
+                replace(model, image_shape=shape, occluded_share=_FIRST_OCCLUDED)
+                for model in (self.model, *self.fold_models)
+            )
             return False
         return max(residuals) <= tol
-
-    def _seek_regions(self) -> None:
-        """Turn regions on. If nearly every image has one, drop the components that draw them."""
-        models = [
-            replace(model, image_shape=self.problem.image_shape, occluded_share=_FIRST_OCCLUDED)
-            for model in (self.model, *self.fold_models)
-        ]
-        leading = [
-            replace(model, basis=model.basis[:_UNTAINTED], variances=model.variances[:_UNTAINTED])
-            for model in models
-        ]
-        sums, _ = sum_rows(self.folds[0], leading[1], self._probe(), self.gain, single=False)
-        if sums.occluded > _NEARLY_ALL * sums.observed.sum():
-            models, self.least_noise = leading, np.inf
-        self.model, *self.fold_models = models
 
     def _learn_cells(
         self, parts: list[Rows], models: list[Cleaner]
@@ -139,6 +126,8 @@ class Learning(Method):
             self.model = replace(self.model, profile=model.profile, tail_share=model.tail_share)
         else:
             self.model = estimates.with_errors(self.model, sums)
+        if model.image_shape:
+            self.model = replace(self.model, texture=texture_density(sums.textures))
         if self.problem.whole:
             self.model = estimates.leaning(self.model, self.problem.whole)
         share = sums.right / sum(part.weight for part in moments)

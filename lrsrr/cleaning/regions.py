@@ -1,94 +1,125 @@
-"""What rows being images adds: wrong cells come in regions."""
+"""What rows being images or signals adds: wrong cells come in regions.
 
-import math
+An occluder is a rival explanation, which small steps from the plain one do not reach, since the
+weaker components learn to draw it. So the leading components alone outline it from several first
+masks, the whole model refines the likeliest outline, and that must then beat the plain posterior.
+"""
+
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from array_api_compat import device
 
-from ..arrays import Array, like, namespace
-from ..kernels import cleaning as kernels
+from ..arrays import Array, namespace
+from ..kernels import maximum
+from .evidence import Evidence
+from .search import Cells, Posterior, Search
 
 if TYPE_CHECKING:
     from .cleaner import Cleaner
-    from .coding import Cells
+
+_OUTLINE_STEPS = 5
+_FIRST_LEVEL = 0.05  # the noise assumed as an outline begins, over the leading variance,
+_LAST_LEVEL = 0.1  # and as it ends, over the signal
+_SOLVABLE = 2**23  # k² d, up to which a signal with a band is coded exactly
 
 
-class Regions:
-    """The odds that each cell is occluded, from the evidence of the cells around it.
+class MaskedSearch(Search):
+    """A search that takes the pixels under a mask for missing, and may move the mask."""
 
-    With m the local mean of the probability that a cell is occluded at even odds, they are about
-    (m / (1 − m)) ** cohesion. So a region is rejected whose cells are each plausible, but
-    together are not.
+    def __init__(self, model: "Cleaner", evidence: Evidence, masks: np.ndarray) -> None:
+        self.evidence, self.masks, self.moving = evidence, masks, False
+        self.sideways = np.zeros(masks.shape, np.float32)
+        super().__init__(model, self._visible())
 
-    Attributes
-    ----------
-    firmness : float
-        The share of the cohesion in force, from 0 to 1.
+    def outline(self, last_level: float, moving: bool) -> None:
+        """Let the components join largest first. The masks may move from the second step on."""
+        first_level = _FIRST_LEVEL * self.model.variances.max(initial=1.0)
+        for level in np.geomspace(first_level, last_level, _OUTLINE_STEPS).tolist():
+            self.move(maximum(self.row_scale, level))
+            self.update_row(cool=False)
+            self.moving = moving
+
+    def judge(self) -> None:
+        self.predict()
+        if self.moving:
+            log_odds = self.evidence.log_odds(self, self.masks)
+            self.masks, self.sideways = self.evidence.boundaries.cut(log_odds, self.sideways)
+            self.see(self._visible())
+        self.weigh()
+
+    def _visible(self) -> Cells:
+        cells, pixels = self.evidence.cells, self.masks.reshape(len(self.masks), -1)
+        channels = cells.Y.shape[1] // pixels.shape[1]
+        hidden, xp = _beside(np.repeat(pixels, channels, axis=1), cells.Y), namespace(cells.Y)
+        wrong = xp.where(hidden, xp.inf, cells.wrong)
+        return cells._replace(observed=cells.observed & ~hidden, wrong=wrong)
+
+
+def with_regions(plain: Search) -> Posterior:
+    """Return, for each row, the plain posterior or the likelier one with occluded regions.
+
+    Neighbours' densities are correlated, so the gain that chance brings grows with the image. The
+    price of a region is therefore for each pixel. It falls as more training rows had regions.
     """
+    model, cells, xp = plain.model, plain.cells, namespace(plain.trust)
+    posterior = plain.posterior()._replace(occluded=xp.zeros_like(cells.observed))
+    filled = xp.where(cells.observed, cells.Y, plain.prediction)
+    evidence = Evidence(model, cells, filled)
+    masks = _outlines(evidence)
+    if not (outlined := masks.any(axis=(1, 2))).any():
+        return posterior
 
-    def __init__(self, model: "Cleaner", cells: "Cells") -> None:
-        xp, Y, settings, columns = namespace(cells.Y), cells.Y, model.settings, model.columns
-        self.model, self.cells = model, cells
-        height, width, channels = (*(model.image_shape or ()), 1)[:3]
-        self.shape = Y.shape[0], height, width, channels
-        across = np.kron(_blur(width, settings.window), np.full((channels, channels), 1 / channels))
-        self.down, self.across = like(_blur(height, settings.window), Y), like(across.T, Y)
-
-        # An occluder may have any of the images' values, and is often black or white.
-        self.span = max(columns.high.max() - columns.low.min(), model.unit.max())
-        cover = xp.where(cells.at_bound, 0.5, like(model.unit / self.span, Y))
-        self.cover = xp.where(cells.observed, cover, 0.0)
-        self.doubt = like(settings.doubt * model.marginal_variance(), Y)
-        self.odds, self.firmness = xp.zeros_like(Y), 0.0
-
-    def update(self, prediction: Array, variance: Array) -> Array:
-        """Renew the odds, and return them times the density of an occluder's value."""
-        (Y, _, at_bound, _), xp, (n, height, *_) = self.cells, namespace(self.odds), self.shape
-        evidence = xp.empty_like(Y)
-        kernels.occlusion_evidence(
-            evidence, Y, prediction, variance, at_bound, self.cover, self.doubt
-        )
-        lines = xp.reshape(evidence, (n * height, -1)) @ self.across
-        lead = xp.reshape(self.down @ xp.reshape(lines, (n, height, -1)), Y.shape)  # m − 1/2
-        # A little over a half keeps the odds finite.
-        self.odds = ((0.55 + lead) / (0.55 - lead)) ** (
-            self.model.settings.cohesion * self.firmness
-        )
-        return self.odds * self.cover
-
-    def occluded(self) -> Array:
-        """Return the probability that each cell lies in an occluded region."""
-        return self.odds / (1 + self.odds)
-
-    def cost(self) -> Array:
-        """Return the gain in log-likelihood that each image's regions must bring.
-
-        Neighbours' densities are correlated, so the gain that chance brings grows with the image.
-        That price falls with the share of the training images that were occluded.
-        """
-        xp, model, settings = namespace(self.odds), self.model, self.model.settings
-        occluded = xp.reshape(self.occluded(), self.shape)
-        length = sum(xp.sum(xp.abs(xp.diff(occluded, axis=a)), axis=(1, 2, 3)) for a in (1, 2))
-        price = settings.price * len(model.unit) * (1 - model.occluded_share) ** 3
-        return settings.boundary * length + price
-
-    def smooth_cover(self) -> Array:
-        """Return the density of an occluder's value given its neighbours.
-
-        Half of the time it is a Cauchy step from the farther of the two before it.
-        """
-        (Y, _, at_bound, _), model, xp = self.cells, self.model, namespace(self.odds)
-        step = model.settings.smoothness * self.span
-        offset = model.centre - model.centre.mean()
-        images = xp.reshape(Y * like(model.unit / step, Y) + like(offset / step, Y), self.shape)
-        down, across = (xp.abs(images - xp.roll(images, 1, axis=axis)) for axis in (1, 2))
-        near = 1 / (1 + xp.reshape(xp.maximum(down, across), Y.shape) ** 2)
-        smooth = xp.where(at_bound, 2 * near, near / (math.pi * model.settings.smoothness))
-        return self.cover * (1 + smooth) / 2
+    rows = _beside(outlined, filled)
+    own = Evidence(model, Cells._make(part[rows] for part in cells), filled[rows])
+    rival = _refined(own, masks[outlined])
+    plain_likelihood = evidence.log_likelihood(plain, np.zeros_like(masks))[outlined]
+    gain = own.log_likelihood(rival, rival.masks) - plain_likelihood
+    likelier = np.zeros_like(outlined)
+    likelier[outlined] = won = gain > model.settings.price * (1 - model.occluded_share)
+    if won.any():
+        occluded = own.cells.observed & ~rival.cells.observed
+        found = rival.posterior()._replace(observed=own.cells.observed, occluded=occluded)
+        for part, other in zip(posterior, found, strict=True):
+            part[_beside(likelier, filled)] = other[_beside(won, filled)]
+    return posterior
 
 
-def _blur(side: int, window: float) -> np.ndarray:
-    """Return the matrix that averages a line of pixels over a Gaussian window."""
-    apart = np.subtract.outer(np.arange(side), np.arange(side)) / max(window * side, 1.0)
-    weights = np.exp(-0.5 * apart**2) * (np.abs(apart) < 4)
-    return weights / weights.sum(axis=1, keepdims=True)
+def first_masks(height: int, width: int) -> list[np.ndarray]:
+    """Return no mask, the middle, and each side of an image or each end of a signal."""
+    places = ((np.arange(length) + 0.5) / length - 0.5 for length in (height, width))
+    down, across = np.meshgrid(*places, indexing="ij")
+    middle = np.maximum(np.abs(down), np.abs(across)) < 0.25
+    sides = down > 0.05, down < -0.05, across > 0.05, across < -0.05
+    return [np.zeros_like(middle), middle, *filter(np.any, sides)]
+
+
+def _outlines(evidence: Evidence) -> np.ndarray:
+    """Return the likeliest mask that the leading components find for each image."""
+    model, (n, height, width) = evidence.model, evidence.seen.shape
+    k, found, likelihoods = model.settings.outline_rank, [], []
+    leading = replace(model, basis=model.basis[:k], variances=model.variances[:k])
+    for first in first_masks(height, width):
+        search = MaskedSearch(leading, evidence, np.tile(first, (n, 1, 1)))
+        search.outline(_LAST_LEVEL * model.signal_to_noise, moving=True)
+        found.append(search.masks)
+        likelihoods.append(evidence.log_likelihood(search, search.masks))
+    return np.array(found)[np.argmax(likelihoods, axis=0), np.arange(n)]
+
+
+def _refined(evidence: Evidence, masks: np.ndarray) -> MaskedSearch:
+    """Fit the whole model around the outlines, and only then let them move."""
+    model, search = evidence.model, MaskedSearch(evidence.model, evidence, masks)
+    search.outline(model.signal_to_noise, moving=False)
+    search.moving = True
+    search.run()
+    # A band takes with it nearly all that is known of some components, as a patch does not.
+    if masks.shape[1] == 1 and 0 < len(model.basis) * model.basis.size <= _SOLVABLE:
+        search.moving = False
+        search.finish_exactly()
+    return search
+
+
+def _beside(marks: np.ndarray, reference: Array) -> Array:
+    return namespace(reference).asarray(marks, device=device(reference))

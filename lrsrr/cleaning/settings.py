@@ -30,18 +30,26 @@ class Settings(NamedTuple):
     reach: float = 10.0
 
     # Occluded regions.
-    #: The deviation of the window that pools the evidence, over the image's side.
-    window: float = 0.03
-    #: The number of independent cells that a window counts for.
-    cohesion: float = 8.0
-    #: The share of a cell's whole variance that is unknown inside a hidden region.
-    doubt: float = 0.3
-    #: The step between neighbours in a smooth occluder, over the range of the pixels.
-    smoothness: float = 0.007
-    #: The log-likelihood that a unit length of a region's boundary costs.
-    boundary: float = 1.0
-    #: The gain in log-likelihood, for each cell, needed to find regions if training had none.
-    price: float = 0.3
+    #: The log-odds that a pixel is occluded, before its value and texture are seen.
+    region_odds: float = 0.27
+    #: The share of a cell's whole variance that is unknown inside a region.
+    doubt: float = 0.12
+    #: The most log-odds that one pixel may give, so that a speck makes no region.
+    most_evidence: float = 2.0
+    #: The log-likelihood that a unit length of boundary costs, where the image is even.
+    boundary: float = 3.6
+    #: The step between neighbours, over the range of the pixels, that halves that cost.
+    contrast: float = 0.45
+    #: The cost of a unit length of the frame.
+    frame: float = 2.0
+    #: The share that counts of what an occluder gains by being evenly bright.
+    evenness: float = 0.7
+    #: The log-likelihood that each pixel of an occluder is allowed in place of the rest.
+    allowance: float = 0.2
+    #: The number of leading components that outline a region.
+    outline_rank: int = 64
+    #: The gain in log-likelihood, for each pixel, needed to find regions if training had none.
+    price: float = 0.19
 
     # Learning.
     #: The noise first assumed, in spreads. A rare true value must be seen to be predicted.

@@ -10,6 +10,7 @@ from ..kernels import cleaning as kernels
 from ..kernels import maximum
 from ..rows import Block, Rows
 from .cleaner import Cleaner, posterior_of
+from .pictures import TEXTURE_BINS, texture_counts
 
 
 class CellSums(NamedTuple):
@@ -26,6 +27,7 @@ class CellSums(NamedTuple):
     log_row_scale: np.ndarray  # one number: the sum over right cells
     hidden: np.ndarray  # one number: the expected number of wrong cells in occluded regions
     occluded: np.ndarray  # one number: the observed cells of occluded images
+    textures: np.ndarray  # the cells outside regions, by brightness and roughness
 
 
 class Moments(NamedTuple):
@@ -71,7 +73,10 @@ def _sum_block(block: Block, model: Cleaner, probe: Array, gain: Array, single: 
     weight = weight / maximum(row_scale / model.settings.wild_row, 1.0)
     weight = weight * xp.max(observed, axis=1)  # An empty row would only shrink the covariance.
     noise, errors = like(model.noise(), Y), like(model.errors(), Y)
-    hidden = xp.zeros_like(Y) if occluded is None else occluded * (observed - trust)
+    hidden, textures = xp.zeros_like(Y), np.zeros(TEXTURE_BINS)
+    if occluded is not None:
+        hidden, filled = xp.astype(occluded, Y.dtype), xp.where(posterior.observed, Y, prediction)
+        textures = texture_counts(model, filled, weight[:, None] * (observed - hidden))
     completed = xp.empty_like(Y)
     kernels.complete(completed, Y, prediction, inflation, trust, like(gain, Y), errors)
     return (
@@ -83,6 +88,7 @@ def _sum_block(block: Block, model: Cleaner, probe: Array, gain: Array, single: 
         (weight * xp.log(row_scale)) @ xp.sum(trust, axis=1),
         weight @ xp.sum(hidden, axis=1),
         (weight * xp.max(hidden, axis=1)) @ xp.sum(observed, axis=1),
+        textures,
         xp.sum(weight),
         weight @ completed,
         (like(probe, Y) @ completed.T * weight) @ completed,

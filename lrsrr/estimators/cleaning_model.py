@@ -116,10 +116,10 @@ class LearningModel(CleaningModel):
         if self.image_shape is None:
             return None
         shape = np.asarray(self.image_shape)
-        whole = shape.dtype.kind in "iu" and shape.shape in ((2,), (3,)) and shape.min() > 0
+        whole = shape.dtype.kind in "iu" and shape.shape in ((1,), (2,), (3,)) and shape.min() > 0
         if not whole or math.prod(shape.tolist()) != n_features:
             raise ValueError(
-                f"image_shape must be (height, width) or (height, width, channels) with "
-                f"{n_features} cells in all, one for each feature; got {self.image_shape}."
+                f"image_shape must be (length,), (height, width) or (height, width, channels) "
+                f"with {n_features} cells in all, one for each feature; got {self.image_shape}."
             )
         return tuple(shape.tolist())

@@ -234,18 +234,27 @@ def complete(
 
 
 @fused()
-def occlusion_evidence(
-    out: Out, Y: Cell, prediction: Cell, variance: Cell, at_bound: Cell, cover: Cell, doubt: Column
+def clean_density(
+    out: Out,
+    Y: Cell,
+    prediction: Cell,
+    variance: Cell,
+    at_bound: Cell,
+    wrong: Cell,
+    visible: Cell,
+    odds: Row,
+    doubt: Column,
+    least_doubt: float,
+    tail_share: float,
 ) -> tuple:
-    """Write cover / (cover + f), for light tails and the variance v + `doubt`, less a half.
+    """Write f + odds × wrong, and 1 for a missing cell.
 
-    `cover` is the density of an occluder's value. It is zero for a missing cell, which gives zero.
+    The variance grows by `least_doubt`, and by `doubt` too for a cell that is not `visible`.
     """
-    zero = typed(0, Y)
-    right = _right(Y - prediction, variance + doubt, at_bound, typed(1e-6, Y))[0]
-    peak = _right(zero, variance + doubt, at_bound, typed(1e-6, Y))[0]
-    cover = minimum(cover, peak * typed(0.5, Y))  # A vague prediction alone is no evidence.
-    return (where(cover > zero, cover / (cover + right) - typed(0.5, Y), zero),)
+    one = typed(1, Y)
+    variance = variance + where(visible, least_doubt, doubt + least_doubt)
+    right = _right(Y - prediction, variance, at_bound, tail_share)[0]
+    return (where(wrong < typed(math.inf, Y), right + odds * wrong + typed(1e-36, Y), one),)
 
 
 @fused()

@@ -41,7 +41,13 @@ class _Cache(FunctionCache):
         self._cache_file._source_stamp = self._cache_file._source_stamp, _SOURCES
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        return self._attempt(super().load_overload, signature, context)
+        return self._attempt(self._load, signature, context)
+
+    def _load(self, signature: Any, context: Any) -> Any:
+        kernel = super().load_overload(signature, context)
+        if kernel and tuple(kernel.signature.args) != tuple(signature):
+            raise ValueError("Two processes that compiled at once have filed under one name.")
+        return kernel
 
     def save_overload(self, signature: Any, kernel: Any) -> None:
         self._attempt(super().save_overload, signature, kernel)

@@ -1,0 +1,89 @@
+"""How likely each pixel is as a part of its image, and as a part of an occluder.
+
+A clean pixel lies near its prediction, and is as rough as the training images were at its
+brightness. An occluded one may have any roughness, and is as bright as the rest of its mask.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..arrays import Array, like, namespace, to_host
+from ..kernels import cleaning as kernels
+from ..kernels.lattice import neighbour_mean
+from . import pictures
+from .search import Cells, Search
+
+if TYPE_CHECKING:
+    from .cleaner import Cleaner
+
+_SHADES = 24  # in the histogram of an occluder's brightness, whose prior counts for as many pixels
+_SATURATED = 0.4  # the prior chance that an occluder's pixel lies at a given bound
+_USUAL_TEXTURE = 3.0  # the density of a clean roughness over an occluder's, until it is learned,
+_UNSEEN_TEXTURE = 0.06  # and the least that it can be
+_TAIL_SHARE = 0.015  # In a region many moderate residuals count, so the tails are light.
+_MOST_COVERED = 0.6  # The rest of an image could not speak for more.
+_LEAST_DOUBT = 0.4  # the noise variance that is added to every cell's, for errors in patches
+_SMOOTHING = 0.67  # the share of a pixel's evidence that comes from its neighbours
+
+
+class Evidence:
+    """The two log densities of the pixels of some rows. `filled` has no missing cells."""
+
+    def __init__(self, model: "Cleaner", cells: Cells, filled: Array) -> None:
+        xp, settings = namespace(filled), model.settings
+        images = pictures.grey_images(model, filled)
+        self.model, self.cells, self.boundaries = model, cells, pictures.Boundaries(model, images)
+        self.doubt = like(settings.doubt * model.marginal_variance(), filled)
+
+        self.seen = pictures.per_pixel(model, xp.astype(cells.observed, filled.dtype))
+        saturated = pictures.per_pixel(model, xp.astype(cells.at_bound, filled.dtype)) > 0.5
+        shade = np.clip(images * _SHADES, 0, _SHADES - 1).astype(np.intp)
+        self.shade = shade + _SHADES * np.arange(len(shade))[:, None, None]
+        self.prior = np.where(saturated, np.float32(_SATURATED * _SHADES), np.float32(1))
+        # The chance of a shade is a density, except at a bound.
+        width = like(np.log(_SHADES * model.unit / pictures.value_range(model)), filled)
+        self.fixed = pictures.per_pixel(
+            model, xp.where(cells.observed & ~cells.at_bound, width, 0.0)
+        )
+        texture = np.full_like(images, _USUAL_TEXTURE)
+        if model.texture is not None:
+            learned = model.texture.astype(np.float32).take(pictures.texture_bins(model, images))
+            # A saturated patch is flat in any case.
+            texture = np.where(saturated, np.minimum(learned, texture), learned)
+        self.fixed += self.seen * (settings.region_odds - np.log(texture + _UNSEEN_TEXTURE))
+
+    def covered(self, masks: np.ndarray) -> np.ndarray:
+        """Return the log density of each pixel in an occluder like the one under its mask."""
+        counts = np.bincount(self.shade[masks], minlength=len(masks) * _SHADES).astype(np.float32)
+        totals = counts.reshape(-1, _SHADES).sum(axis=1)[:, None, None] + _SHADES
+        return self.fixed + self.seen * np.log((counts.take(self.shade) + self.prior) / totals)
+
+    def clean(self, search: Search) -> np.ndarray:
+        """Return the log density of each pixel about the search's prediction."""
+        (Y, _, at_bound, wrong), xp = self.cells, namespace(self.cells.Y)
+        density = xp.empty_like(Y)
+        kernels.clean_density(
+            *(density, Y, search.prediction, search.variance, at_bound, wrong),
+            *(search.cells.observed, search.odds, self.doubt, _LEAST_DOUBT, _TAIL_SHARE),
+        )
+        return pictures.per_pixel(self.model, xp.log(density))
+
+    def log_odds(self, search: Search, masks: np.ndarray) -> np.ndarray:
+        """Return the evidence for an occluder at each pixel, of which no one may give too much."""
+        log_odds = self.covered(masks) - self.clean(search)
+        log_odds = np.minimum(log_odds, self.model.settings.most_evidence)
+        return (1 - _SMOOTHING) * log_odds + _SMOOTHING * neighbour_mean(log_odds)
+
+    def log_likelihood(self, search: Search, masks: np.ndarray) -> np.ndarray:
+        """Return the log density of each image, its mask and its codes, for each pixel.
+
+        A mask's histogram was fitted to its own pixels, and a plain wall has as sharp a one as any
+        occluder. So only a share of what it gains counts, and every mask is allowed a fixed part.
+        """
+        settings, unfitted = self.model.settings, self.covered(np.zeros_like(masks))
+        covered = unfitted + settings.evenness * (self.covered(masks) - unfitted)
+        pixels = np.where(masks, covered + settings.allowance * self.seen, self.clean(search))
+        codes = to_host(search.codes.length()) * len(search.model.basis)
+        total = pixels.sum(axis=(1, 2), dtype=float) - self.boundaries.cost(masks) - codes
+        return np.where(masks.mean(axis=(1, 2)) > _MOST_COVERED, -np.inf, total / masks[0].size)
