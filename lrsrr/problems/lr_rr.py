@@ -16,15 +16,15 @@ from ..solver import Bounds, Residuals
 from ..solver.schedules import PATIENCE, Annealed
 from .lrs_rr.start import Start, spectrum
 from .lrs_rr.weights import noise_ridge, response_energy
-from .ridge_step import moments, ridge_step
+from .ridge_step import moments, principal_responses, ridge_step
 from .rpca.layouts import Whole
 from .rpca.methods import Splitting
 
 
 class _Responses(Whole):
-    """`Whole`, with M = L + (Y + G)/μ. G = pull · Tᵀ is minus the response term's gradient in L.
+    """`Whole`, with M = L + (Y + G)/μ. G is minus the response term's gradient in L.
 
-    Targets and T are kept multiplied by W.
+    It is kept as `pull` · `pulled`ᵀ, with a column for each principal response.
     """
 
     def __init__(self, problem: "LowRankRegressionProblem", thresholder: Thresholder) -> None:
@@ -34,16 +34,18 @@ class _Responses(Whole):
         weights, W = problem.sample_weight, problem.output_weights
         self.weights = np.ones(n) if weights is None else np.asarray(weights, dtype=np.float64)
         self.W = np.ones(self.Y.shape[1]) if W is None else np.asarray(W, dtype=np.float64)
-        self.pull, self.misfit = np.zeros_like(self.Y), np.zeros_like(self.Y)
-        self.T = self.pulled = np.zeros((d, self.Y.shape[1]))
+        self.T, self.misfit = np.zeros((d, len(self.W))), np.zeros_like(self.Y)
+        self.coef, self.pull, self.pulled = self.T[:0], np.zeros((n, 0)), np.zeros((d, 0))
 
     def reflect(self, bound: float, rescale: float, relaxation: float) -> float:
-        mu, TW = self.problem.noise_penalty / bound, self.T * self.W
-        # The step on G is implicit (eq. 10, by Woodbury), so any η is stable.
-        stiffness, axes = np.linalg.eigh(TW.T @ TW / mu)
+        mu = self.problem.noise_penalty / bound
         eta = self.problem.target_weight * self.weights[:, None]
-        target = self.misfit * self.W + self.pull @ (self.pulled.T @ TW) / mu
-        pull = (target @ axes * eta / (1 + eta * stiffness)) @ axes.T
+        # The step on G is implicit (eq. 10, by Woodbury), so any η is stable.
+        strengths, axes = principal_responses(self.coef * self.W)
+        axes = axes * self.W[:, None]
+        TW = self.T @ axes
+        target = self.misfit @ axes + self.pull @ (self.pulled.T @ TW) / mu
+        pull = target * eta / (1 + eta * strengths / mu)
         # Pursuit must see its own multiplier alone, so G leaves M for that step.
         self.rows.sum(_push, pull / (-mu * rescale), TW)
         residual = super().reflect(bound, rescale, relaxation)
@@ -59,8 +61,9 @@ class _Responses(Whole):
     def _regress(self, L: Factors) -> None:
         """Eq. 8, in the row space of L."""
         scores = L.U * self.values
-        coef, self.b, _ = ridge_step(moments(scores, self.Y, self.weights), self.problem.ridge)
-        self.T, self.misfit = L.Vt.T @ coef, self.Y - self.b - scores @ coef
+        sums = moments(scores, self.Y, self.weights)
+        self.coef, self.b, _ = ridge_step(sums, self.problem.ridge)
+        self.T, self.misfit = L.Vt.T @ self.coef, self.Y - self.b - scores @ self.coef
 
     def value(self) -> float:
         squares = self.weights @ self.misfit**2 + self.problem.ridge * np.sum(self.T**2, axis=0)

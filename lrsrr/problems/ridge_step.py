@@ -44,3 +44,13 @@ def ridge_step(sums: Moments, ridge: float) -> RidgeStep:
     system = sums.gram + np.diag(ridge + least)
     coef = np.linalg.solve(system, sums.cross)
     return RidgeStep(coef, sums.response_mean - sums.score_mean @ coef, system)
+
+
+def principal_responses(coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the squared singular values of `coef`, and its right singular vectors as columns.
+
+    With r scores, the fit reaches at most r combinations of the targets. Steps that weigh the
+    responses against the data need only those, so none is cubic in the number of targets.
+    """
+    _, values, axes = np.linalg.svd(coef, full_matrices=False)
+    return values**2, axes.T

@@ -23,7 +23,7 @@ from ...backends import Thresholder
 from ...rows import split_rows
 from ...solver import Bounds, Growing, Method, Residuals, Run
 from ...threads import borrowed_cores
-from ..ridge_step import Moments, ridge_step
+from ..ridge_step import Moments, principal_responses, ridge_step
 from . import blocks
 from .start import (
     Spectrum,
@@ -107,8 +107,8 @@ class Compact(Method):
         ridge = max(self.problem.ridge, rounding)
         coef, self.b, system = ridge_step(sums, ridge)
         self.T = self.A.T @ ((V / s) @ coef)
+        self.weighted_coef = coef = coef * self.W  # T W, on an orthonormal basis of the atoms
         # The share by which the ridge shrinks T, averaged over T's own directions.
-        coef = coef * self.W
         shrunk = ridge * np.vdot(coef, np.linalg.solve(system, coef))
         self.shrinkage = shrunk / (np.vdot(coef, coef) or 1.0)
 
@@ -124,8 +124,8 @@ class Compact(Method):
         remainder = np.eye(len(A)) - (Vt.T * (s / (s + tau))) @ Vt
 
         # The weight of the responses rises with the penalty, or T could never leave its start.
-        Tw, B = self.T * self.W, A @ self.T
-        allowed = _TARGET_PULL / max(np.linalg.eigvalsh(Tw.T @ Tw)[-1], 1e-300)
+        B, (strengths, _) = A @ self.T, principal_responses(self.weighted_coef)
+        allowed = _TARGET_PULL / strengths.max(initial=1e-300)
         kappa, weights = min(problem.target_weight / mu, allowed), self.W**2
         gains = np.zeros_like(self.H)
         curvature = A @ A.T + kappa * (B * weights) @ B.T + 2 * self.nu_Z * np.eye(len(A))
@@ -168,7 +168,7 @@ class Compact(Method):
         # T follows A, so the responses resist a step only as far as the ridge binds.
         kappa *= min(3 * self.shrinkage, 1.0)
         # (ZᵀZ + ν) ΔA + κ ZᵀZ ΔA T W² Tᵀ = pull is diagonal in the two eigenbases.
-        (h, Q), (strengths, P) = np.linalg.eigh(self.H), np.linalg.eigh(Tw.T @ Tw)
+        (h, Q), (strengths, P) = np.linalg.eigh(self.H), principal_responses(self.weighted_coef)
         h, TP = np.maximum(h, 0)[:, None], Tw @ P
         plain = Q.T @ pull / (h + self.nu_A)
         damping = kappa * h / (h + self.nu_A + kappa * h * strengths)

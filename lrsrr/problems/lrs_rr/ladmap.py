@@ -10,7 +10,7 @@ from ...kernels.lrs_rr import descend_codes, gradient, remove_errors
 from ...kernels.shrinkage import ascend, shrink_nonnegative
 from ...memory import require_memory
 from ...solver import Bounds, Growing, Method, Residuals, Run
-from ..ridge_step import moments, ridge_step
+from ..ridge_step import moments, principal_responses, ridge_step
 
 if TYPE_CHECKING:
     from .problem import LRSRegressionProblem
@@ -55,15 +55,16 @@ class Ladmap(Method):
         sums = moments(D @ basis.T, self.Y, np.ones(len(D), D.dtype))
         rounding = np.finfo(D.dtype).eps * (np.trace(sums.gram) or 1.0)
         coef, self.b, _ = ridge_step(sums, float(max(self.problem.ridge, rounding)))
-        self.T = basis.T @ coef
+        self.coef, self.T = coef, basis.T @ coef
 
     def sweep(self, penalty: float) -> Residuals:
         problem, mu, before = self.problem, float(penalty), self.L
         self._regress(self.D)
         W = problem.W.astype(before.dtype) * (problem.target_weight / mu) ** 0.5
-        Tw, self.D = self.T * W, before - self.Y2 / mu
+        stiffness, axes = principal_responses(self.coef * W)
+        self.D = before - self.Y2 / mu
         misfit = (self.Y - self.b - self.D @ self.T) * W
-        self.D += misfit @ np.linalg.solve(Tw.T @ Tw + np.diag(W**0), Tw.T)  # eq. 10, by Woodbury
+        self.D += misfit @ axes / (1 + stiffness) @ (self.T * W @ axes).T  # eq. 10, by Woodbury
         remove_errors(self.clean, problem.X, before, self.Y1, mu, problem.noise_penalty / mu)
 
         beta = _MARGIN * 2 * mu * (self.Z_norm or 1.0) ** 2
