@@ -8,12 +8,13 @@ import numpy as np
 from ..arrays import Array, like, namespace, to_host
 from ..backends import Factors, Thresholder
 from ..solver import Bounds, Method, Residuals, Run
+from .lrr_factored import CellNoise, SquaredNoise
 from .lrr_ladmap import Ladmap
 from .lrsc import ClosedForm, LRSCProblem
-from .penalties import NOISES, TINY, Nuclear, RowPenalty, ScaledL21, inner, row_norms
-from .reduction import Reduction, Weight, dual_bound, skinny_svd
+from .penalties import TINY, Nuclear, ScaledL21, inner, row_norms
+from .reduction import Reduction, Weight, skinny_svd
 from .splitting import Splitting, Term
-from .starts import Start, quadratic_start, row_start
+from .starts import Start, row_start
 
 
 class RowSplitting(Splitting):
@@ -59,42 +60,6 @@ class _SampleNoise(RowSplitting):
         return self.data.solution(self.nuclear.factors)
 
 
-class _AnyNoise(Splitting):
-    """Threshold W and E apart, then project the pair on W S Vᵀ + E = X."""
-
-    def __init__(self, nuclear: Nuclear, data: Reduction, noise: RowPenalty) -> None:
-        self.nuclear, self.data, self.noise = nuclear, data, noise
-        start = quadratic_start(data.T, data.s, data.remainder, noise, data.X.shape[1])
-        nuclear.thresholder.expected = start.rank + 1
-        E, stiffness = data.error(start.W), 0.7 * start.curvature * start.size
-        self.begin(
-            2 / start.size,
-            Term(nuclear, start.W, start.multiplier * data.s),
-            Term(noise, E, start.multiplier @ data.Vt, stiffness),
-        )
-
-    def _multiplier_near(self, on_W: Array, on_E: Array) -> Array:
-        """Solve Λ (AᵀA / μ_W + I / μ_E) = on_W S Vᵀ + on_E."""
-        (mu, nu), s, Vt = self.penalties, self.data.s, self.data.Vt
-        inside = on_E @ Vt.T
-        return nu * on_E + ((on_W * s + inside) / (1 / nu + s * s / mu) - nu * inside) @ Vt
-
-    def couple(self, targets: list[Array]) -> list[Array]:
-        (W, E), (mu, nu), data = targets, self.penalties, self.data
-        found = self._multiplier_near(-W, data.X - E)
-        return [W + data.correlate(found) / mu, E + found / nu]
-
-    def bounds(self) -> Bounds:
-        data = self.data
-        objective = self.nuclear.last_value() + self.noise.value(data.error(self.x[0]))
-        # The Λ that best explains both terms' multipliers.
-        found = self._multiplier_near(*(p - x for p, x in zip(self.points, self.x, strict=True)))
-        return Bounds(float(objective), dual_bound(found, data.X, self.noise, data.correlate))
-
-    def variables(self) -> dict[str, Array]:
-        return self.data.solution(self.nuclear.factors)
-
-
 def _noiseless(data: Reduction, thresholder: Thresholder) -> Method:
     """Z = X A⁺, which for A = X is the shape interaction matrix U Uᵀ."""
     xp = namespace(data.X)
@@ -119,7 +84,7 @@ def _reduced(problem: "LRRProblem", run: Run) -> Method:
         return _noiseless(data, nuclear.thresholder)
     if problem.noise == "l21":
         return _SampleNoise(nuclear, data)
-    return _AnyNoise(nuclear, data, NOISES[problem.noise](data.weight))
+    return {"l1": CellNoise, "frobenius": SquaredNoise}[problem.noise](data, nuclear.thresholder)
 
 
 @dataclass(frozen=True)
