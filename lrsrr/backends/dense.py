@@ -1,13 +1,20 @@
 """Backends that find every singular value, whatever the rank."""
 
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
 
 from ..arrays import Array, to_host
-from .matrices import count_above, densify, epsilon, library
+from ..threads import borrowed_cores
+from .matrices import count_above, densify, epsilon, length, library
 from .protocol import Factors, Request
+
+_SINGLE = float(np.finfo(np.float32).eps)
+_SINGLE_FROM = 200  # A narrower Gram matrix is too cheap to gain from single precision.
+_THREADS_FROM = 2000  # Below this width, SciPy's threads lose more to NumPy's than they gain.
 
 
 @dataclass(frozen=True)
@@ -27,26 +34,51 @@ class Gram:
     """Eigendecomposition of the smaller Gram matrix: several times faster than `Full`.
 
     Squaring costs accuracy: the thresholded matrix errs by about eps * s[0]**2 / threshold.
-    Single precision is promoted when that is too much; beyond that the backend declines.
+    It works in single precision where the tolerance allows that, and otherwise in double. Beyond
+    that the backend declines.
     """
 
     def decompose(self, matrix: Array, request: Request) -> Factors:
         matrix = densify(matrix)
+        rough = _single_suffices(matrix, request)
         if matrix.shape[0] < matrix.shape[1]:
-            return self.decompose(matrix.T, request).transposed()
-        xp = library(matrix)
-        try:
-            return _by_eigenvectors(matrix, request)
-        except FloatingPointError:
-            if matrix.dtype == xp.float64:
-                raise
-        precise = _by_eigenvectors(xp.astype(matrix, xp.float64), request)
-        return Factors(*(xp.astype(factor, matrix.dtype) for factor in precise))
+            return _in_least_precision(matrix.T, request, rough).transposed()
+        return _in_least_precision(matrix, request, rough)
 
 
-def _by_eigenvectors(tall: Array, request: Request) -> Factors:
+def _single_suffices(matrix: Array, request: Request) -> bool:
+    """Judge by the largest singular value, as the last matrix's first vector shows it."""
+    if not isinstance(matrix, np.ndarray) or min(matrix.shape) < _SINGLE_FROM:
+        return False
+    if request.threshold is None or request.start is None or not len(request.start):
+        return False
+    top = max(length(matrix @ request.start[0]), request.threshold)
+    # The error is about three times its estimate. Squares must also stay in range.
+    return 1e-10 < top < 1e10 and 10 * _SINGLE * top < request.tolerance * request.threshold
+
+
+def _in_least_precision(tall: Array, request: Request, rough: bool) -> Factors:
+    xp = library(tall)
+
+    def attempt(dtype: object, eigh: Callable) -> Factors:
+        found = _by_eigenvectors(xp.astype(tall, dtype, copy=False), request, eigh)
+        return Factors(*(xp.astype(factor, tall.dtype, copy=False) for factor in found))
+
+    if rough or tall.dtype != xp.float64:
+        with suppress(FloatingPointError):
+            return attempt(xp.float32, _single_eigh if rough else xp.linalg.eigh)
+    return attempt(xp.float64, xp.linalg.eigh)
+
+
+def _single_eigh(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """NumPy's `eigh` works in double precision whatever it is given."""
+    with borrowed_cores() if len(gram) < _THREADS_FROM else nullcontext():
+        return scipy.linalg.eigh(gram.T, driver="evd", overwrite_a=True)
+
+
+def _by_eigenvectors(tall: Array, request: Request, eigh: Callable) -> Factors:
     xp, eps = library(tall), epsilon(tall)
-    squares, vectors = xp.linalg.eigh(tall.T @ tall)
+    squares, vectors = eigh(tall.T @ tall)
     values = np.sqrt(np.maximum(to_host(squares)[::-1], 0))
     if request.threshold is None:
         count = request.rank

@@ -132,7 +132,7 @@ class Splitting(Method):
         self.roughness = residual
         for norm in self.norms:
             if isinstance(norm, Nuclear):
-                norm.thresholder.tolerance = min(max(1e-3 * residual, 1e-10), 1e-4)
+                norm.thresholder.tolerance = min(max(1e-2 * residual, 1e-10), 1e-4)
 
     def _aim(self, multipliers: Sequence[Array]) -> None:
         terms = zip(self.x, multipliers, self.penalties, strict=True)
