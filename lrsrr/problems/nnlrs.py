@@ -108,8 +108,8 @@ class _Nested(Splitting):
         directions = X / self.lengths[:, None]
         self.cosines = directions @ directions.T
         miss = _typical_miss(self.cosines, row_norms(X))
-        if weight == "auto":
-            weight = (2.0 if problem.zero_diagonal else 1.0) / miss
+        if weight == "auto":  # At 1 / miss, half of the samples would mostly represent themselves.
+            weight = (2.0 if problem.zero_diagonal else 0.85) / miss
         self.nuclear = Nuclear(run.thresholder())
         self.data = data = Reduction(problem.X, self.nuclear.thresholder, "l21", weight)
         self.sparse = NonnegativeL1(problem.code_penalty, problem.zero_diagonal)
