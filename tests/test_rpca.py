@@ -156,9 +156,10 @@ def test_reflect_is_one_admm_step(rng):
     target = X - L + Y / mu
     E = np.sign(target) * np.maximum(abs(target) - weight / mu, 0)
     M = L + Y / 0.5
-    (residual,) = pursuit.reflect(M, L, X, weight / mu, 0.5 / mu, 1.0)
+    residual, fitted = pursuit.reflect(M, L, X, weight / mu, 0.5 / mu, 1.0)
     np.testing.assert_allclose(M, X - E + Y / mu)
     assert residual == pytest.approx(np.sum((X - L - E) ** 2))
+    assert fitted == np.sum(E == 0)
 
 
 def test_video_beats_a_growing_penalty(shared_data):

@@ -1,6 +1,7 @@
 """Robust PCA as a scikit-learn transformer."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ..arrays import Array, namespace, to_host
 from ..cleaning.low_rank import cleaner_of_low_rank, is_exact, learn_low_rank, parts_of
 from ..problems.rpca import RobustPCAProblem
-from ..solver import Solver
+from ..solver import Solver, Status
 from .base import AUTO, POSITIVE, Estimator
 from .cleaning_model import CleaningModel
 
@@ -33,7 +34,8 @@ class RobustPCA(CleaningModel):
         λ. A number gives plain pursuit, and a larger one calls fewer cells wrong. "auto" starts
         with pursuit at ``(p * max(X.shape)) ** -0.5``, where p is the share of observed cells.
     solver : Solver, optional
-        By default pursuit ends at a certified relative gap of 1e-3.
+        By default pursuit ends at a certified relative gap of 1e-3. Under an "auto" weight and no
+        `tol`, it is "stopped" sooner if it cannot be exact.
     random_state : int, RandomState or None
         Seeds the truncated SVD backends.
 
@@ -85,9 +87,12 @@ class RobustPCA(CleaningModel):
         X = self._check_X(X, reset=True)
         auto = self.noise_penalty == "auto"
         self.noise_penalty_ = _textbook_weight(X) if auto else float(self.noise_penalty)
-        result = self._solve(RobustPCAProblem(X, self.noise_penalty_))
-        parts = result.variables
-        self.refined_ = auto and result.status != "stopped" and not is_exact(X, parts)
+        exact_only = auto and (self.solver is None or self.solver.tol is None)
+        result = self._solve(RobustPCAProblem(X, self.noise_penalty_, exact_only))
+        parts, given_up = result.variables, result.gap is None
+        self.refined_ = auto and result.status != "stopped" and (given_up or not is_exact(X, parts))
+        if given_up:  # The only lower bound is zero.
+            self.result_ = replace(result, status=Status.STOPPED, gap=1.0)
         if self.refined_:
             del parts["low_rank"]  # Make room.
             solver = self._cleaning_solver()

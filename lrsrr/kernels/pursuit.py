@@ -1,19 +1,22 @@
 """The passes of principal component pursuit. Its state is M = L + Y/μ, with L = SVT(M, 1/μ)."""
 
 from .fusing import Cell, Out, fused
-from .scalar import clip, minimum, where
+from .scalar import clip, minimum, typed, where
 
 
-@fused(n_sums=1)
+@fused(n_sums=2)
 def reflect(M: Out, L: Cell, X: Cell, bound: float, rescale: float, relaxation: float) -> tuple:
     """Take the E step and the multiplier step, storing neither E nor the multiplier.
 
     `bound` is λ/μ, and `rescale` is the old μ over the new one. A NaN in X leaves that cell of E
-    free. Sums the squared residual X − L − E.
+    free. Sums the squared residual X − L − E, and counts the zeros of E.
     """
     scaled = rescale * (M - L)
-    residual = clip(X - L + scaled, bound) - scaled
-    return L + scaled + relaxation * residual, residual * residual
+    target = X - L + scaled
+    kept = clip(target, bound)  # E is the rest of the target.
+    residual, zero = kept - scaled, bound - bound
+    fitted = where(kept == target, zero + typed(1, bound), zero)
+    return L + scaled + relaxation * residual, residual * residual, fitted
 
 
 @fused(n_sums=2)

@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 
 from ...arrays import Array
-from .methods import Ladmap, Splitting
+from ...solver import Run
+from .methods import ExactOnly, Ladmap, Splitting
+
+
+def _splitting(problem: "RobustPCAProblem", run: Run) -> Splitting:
+    return (ExactOnly if problem.exact_only else Splitting)(problem, run)
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,9 @@ class RobustPCAProblem:
         float32 or float64; NumPy, a device array, or Dask chunked by rows. NaN is a missing cell.
     noise_penalty : float
         λ.
+    exact_only : bool, default=False
+        Let the default method end as soon as exact recovery is out of reach. L is then rough, and
+        the result has no gap.
 
     Examples
     --------
@@ -32,5 +40,6 @@ class RobustPCAProblem:
 
     X: Array
     noise_penalty: float
+    exact_only: bool = False
 
-    methods = {"auto": Splitting, "ladmap": Ladmap}
+    methods = {"auto": _splitting, "ladmap": Ladmap}

@@ -21,6 +21,8 @@ class Layout(ABC):
 
     rows: Rows
     values: np.ndarray
+    #: The number of observed cells where E is zero.
+    fitted: np.ndarray
 
     def __init__(self, X: Array, thresholder: Thresholder, whole: bool) -> None:
         if isinstance(X, np.ndarray):
@@ -60,7 +62,8 @@ class Whole(Layout):
         super().__init__(X, thresholder, True)
 
     def reflect(self, bound: float, rescale: float, relaxation: float) -> float:
-        return float(self.rows.sum(steps.reflect, bound, rescale, relaxation)[0])
+        residual, self.fitted = self.rows.sum(steps.reflect, bound, rescale, relaxation)
+        return float(residual)
 
     def threshold(self, level: float) -> tuple[float, float]:
         change, rest, self.values = self.rows.sum(steps.threshold, self.thresholder, level)
@@ -88,7 +91,8 @@ class Tall(Layout):
         super().__init__(X, thresholder, False)
 
     def reflect(self, bound: float, rescale: float, relaxation: float) -> float:
-        residual, self.gram = self.rows.sum(steps.reflect_and_square, bound, rescale, relaxation)
+        sums = self.rows.sum(steps.reflect_and_square, bound, rescale, relaxation)
+        residual, self.fitted, self.gram = sums
         return float(residual)
 
     @borrowed_cores()  # BLAS threads woken for the small matrices would spin beside the blocks.

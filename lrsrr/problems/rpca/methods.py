@@ -103,6 +103,26 @@ class Splitting(Method):
         }
 
 
+class ExactOnly(Splitting):
+    """Give up, with no lower bound, once exact recovery is out of reach.
+
+    A matrix of rank r has r (n + d − r) degrees of freedom. If they outnumber the cells that L
+    passes through, L is fitting noise. The gross errors have been found by then, and the sweeps
+    that remain are the dearest, since the rank is high.
+    """
+
+    def overfits(self) -> bool:
+        rank = len(self.layout.values)
+        return bool(rank * (sum(self.layout.rows.shape) - rank) > self.layout.fitted)
+
+    def nearly_done(self, residuals: Residuals, tol: float) -> bool:
+        return self.overfits() or super().nearly_done(residuals, tol)
+
+    def bounds(self) -> Bounds:
+        bounds = super().bounds()
+        return Bounds(bounds.objective) if self.overfits() else bounds
+
+
 class Ladmap(Splitting):
     """LADMAP. The constraint's operators are identities, so its linearised steps are exact."""
 

@@ -26,7 +26,8 @@ def start(block: Block, cap: float) -> tuple:
 
 
 def reflect(block: Block, bound: float, rescale: float, relaxation: float) -> tuple:
-    return (pursuit.reflect(block.M, block.L, block.X, bound, rescale, relaxation)[0],)
+    sums = pursuit.reflect(block.M, block.L, block.X, bound, rescale, relaxation)
+    return sums[0], sums[1]
 
 
 def dual_point(block: Block, Y: Array, penalty: float, weight: float) -> tuple:
