@@ -9,10 +9,10 @@ import scipy.linalg
 
 from ..arrays import Array, to_host
 from ..threads import borrowed_cores
-from .matrices import count_above, densify, epsilon, length, library
+from .matrices import count_above, densify, epsilon, gaussian, length, library
 from .protocol import Factors, Request
 
-_SINGLE = float(np.finfo(np.float32).eps)
+_SINGLE_ERROR = 10 * float(np.finfo(np.float32).eps)  # The error seen is 2 to 4 times eps.
 _SINGLE_FROM = 200  # A narrower Gram matrix is too cheap to gain from single precision.
 _THREADS_FROM = 2000  # Below this width, SciPy's threads lose more to NumPy's than they gain.
 
@@ -47,14 +47,15 @@ class Gram:
 
 
 def _single_suffices(matrix: Array, request: Request) -> bool:
-    """Judge by the largest singular value, as the last matrix's first vector shows it."""
-    if not isinstance(matrix, np.ndarray) or min(matrix.shape) < _SINGLE_FROM:
+    """Judge by the largest singular value, of which a few power steps give the size."""
+    large = isinstance(matrix, np.ndarray) and min(matrix.shape) >= _SINGLE_FROM
+    if not large or request.threshold is None or request.tolerance < _SINGLE_ERROR:
         return False
-    if request.threshold is None or request.start is None or not len(request.start):
-        return False
-    top = max(length(matrix @ request.start[0]), request.threshold)
-    # The error is about three times its estimate. Squares must also stay in range.
-    return 1e-10 < top < 1e10 and 10 * _SINGLE * top < request.tolerance * request.threshold
+    vector = gaussian(matrix, 1, request.rng)
+    for side in matrix, matrix.T, matrix, matrix.T:
+        vector = side @ (vector / (length(vector) or 1.0))
+    top = length(vector)  # Its square must stay in range.
+    return 1e-10 < top < 1e10 and _SINGLE_ERROR * top < request.tolerance * request.threshold
 
 
 def _in_least_precision(tall: Array, request: Request, rough: bool) -> Factors:

@@ -57,7 +57,8 @@ class Reduction:
         rounding = max(4 * float(np.finfo(precision(atoms)).eps), 1e-13) * size
         self.U, self.s, self.Vt = skinny_svd(self.A, thresholder, max(weak, rounding))
         self.T = self.U if dictionary is None else self.X @ self.Vt.T / self.s
-        self.remainder = row_norms(self.error(self.T))
+        spanned = thresholder.rank == (min(n, d) if dictionary is None else d)
+        self.remainder = xp.zeros_like(self.T[:, 0]) if spanned else row_norms(self.error(self.T))
         if weight == "auto":
             weight = math.inf if noise is None else choose_weight(noise, self.T, self.s, self.A)
         self.weight = float(weight)

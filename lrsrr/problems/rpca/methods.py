@@ -78,9 +78,15 @@ class Splitting(Method):
         layout.thresholder.tolerance = min(1e-2, 0.1 * math.sqrt(max(residual, change)) / size)
         return Residuals(math.sqrt(residual) / size, self.dual)
 
+    def overfits(self) -> bool:
+        """Tell whether L has more degrees of freedom, r (n + d − r), than cells that it fits."""
+        rank = len(self.layout.values)
+        return bool(rank * (sum(self.layout.rows.shape) - rank) > self.layout.fitted)
+
     def nearly_done(self, residuals: Residuals, tol: float) -> bool:
         # A multiplier that settles long before L does is another sign of exact recovery.
-        exact = self.schedule.exact or (residuals.dual < tol and self.schedule.sweeps < FREE_SWEEPS)
+        settled = residuals.dual < tol and self.schedule.sweeps < FREE_SWEEPS
+        exact = self.schedule.exact or (settled and not self.overfits())
         cheap_digits = exact and self.penalty < self.schedule.cap / 2
         primal = tol / (1000 if cheap_digits else 10)
         return residuals.primal <= primal and residuals.dual <= 5 * tol
@@ -106,14 +112,9 @@ class Splitting(Method):
 class ExactOnly(Splitting):
     """Give up, with no lower bound, once exact recovery is out of reach.
 
-    A matrix of rank r has r (n + d − r) degrees of freedom. If they outnumber the cells that L
-    passes through, L is fitting noise. The gross errors have been found by then, and the sweeps
-    that remain are the dearest, since the rank is high.
+    The gross errors have been found by then, and the sweeps that remain are the dearest, since the
+    rank is high.
     """
-
-    def overfits(self) -> bool:
-        rank = len(self.layout.values)
-        return bool(rank * (sum(self.layout.rows.shape) - rank) > self.layout.fitted)
 
     def nearly_done(self, residuals: Residuals, tol: float) -> bool:
         return self.overfits() or super().nearly_done(residuals, tol)
