@@ -10,6 +10,9 @@ import numpy as np
 from .compiling import compiled
 
 _LIMIT = 1 + 1e-9
+# The length taken for an entering atom's edge. Halving or doubling it at most doubles the steps.
+# At 2, atoms churn at the degenerate vertices of sparse data, for ten times as many.
+_ATOM_EDGE = 10.0
 
 
 @compiled
@@ -100,8 +103,8 @@ def absolute_code(
             if slope > steepest:
                 freed, steepest, excess = b, slope, -exact_y[b]
         for j in range(n):
-            if abs(c[j]) - _LIMIT > 2 * steepest and z[j] == 0 and j != i:
-                freed, entering, steepest, excess = k, j, (abs(c[j]) - _LIMIT) / 2, c[j]
+            if abs(c[j]) - _LIMIT > _ATOM_EDGE * steepest and z[j] == 0 and j != i:
+                freed, entering, steepest, excess = k, j, (abs(c[j]) - _LIMIT) / _ATOM_EDGE, c[j]
         if freed < 0 or steps_left == 0:
             break
         if entering >= 0:  # Border the basis with the atom and its equation z_j = 0.

@@ -31,7 +31,7 @@ class _ActiveSet(Method):
         if problem.affine and len(problem.X) < 2:
             raise ValueError("affine=True needs another sample to combine, but n_samples=1.")
         self.problem, self.rng = problem, run.rng
-        self.X = np.asarray(problem.X, dtype=np.float64)
+        self.X = np.ascontiguousarray(problem.X, dtype=np.float64)
         if problem.affine:  # The constraint makes the problem ignore a shift.
             self.X = self.X - self.X.mean(axis=0)
         self.weight = self._prepare()
