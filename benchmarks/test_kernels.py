@@ -23,16 +23,22 @@ KERNELS = {
 }
 
 
+@pytest.fixture(scope="module")
+def n_bytes(pytestconfig):
+    """A run that only checks the answers can do with a few rows."""
+    return N_BYTES // 64 if pytestconfig.getoption("benchmark_disable") else N_BYTES
+
+
 @pytest.fixture(scope="module", params=["float32", "float64"])
-def matrices(request):
-    rng, rows = np.random.default_rng(0), N_BYTES // np.dtype(request.param).itemsize // N_COLUMNS
+def matrices(request, n_bytes):
+    rng, rows = np.random.default_rng(0), n_bytes // np.dtype(request.param).itemsize // N_COLUMNS
     return [0.5 + rng.random((rows, N_COLUMNS), request.param) for _ in range(6)]
 
 
 @pytest.fixture(scope="module")
-def bandwidth():
+def bandwidth(n_bytes):
     """Bytes a second that ``a += b`` moves on every core: two reads and a write."""
-    a, b = np.ones((2, N_BYTES // 4))
+    a, b = np.ones((2, n_bytes // 4))
     parts = even_slices(len(a), os.cpu_count())
     seconds, _ = best_time(lambda: thread_map(lambda i: np.add(a[i], b[i], out=a[i]), parts), 10)
     return 3 * a.nbytes / seconds
@@ -69,6 +75,8 @@ def test_kernel(name, matrices, bandwidth, benchmark, timed, accuracy):
     accuracy(max(np.max(abs(a - b)) / max(np.max(abs(b)), 1) for a, b in pairs), 1e-4)
 
     timed(kernel, *values, rounds=8)
+    if benchmark.disabled:
+        return
     seconds = benchmark.stats["min"]
     moved = N_BYTES * (2 * kinds.count(Out) + kinds.count(Cell))
     benchmark.extra_info["times faster than NumPy"] = numpy_seconds / seconds

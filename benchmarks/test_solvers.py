@@ -1,7 +1,6 @@
 """One thresholding step on every backend, and both methods for LRS-RR."""
 
 from functools import cache
-from itertools import cycle
 
 import numpy as np
 import pytest
@@ -28,11 +27,16 @@ def iterates(case):
 
 @pytest.mark.parametrize("svd", BACKENDS)
 @pytest.mark.parametrize("case", CASES)
-def test_backend(case, svd, benchmark, timed, accuracy):
+def test_backend(case, svd, benchmark, accuracy):
     benchmark.group = f"backends, {case}"
     *matrices, exact = iterates(case)
-    shrink, turns = Thresholder(resolve(svd), np.random.default_rng(0)), cycle(matrices)
-    factors = timed(lambda: shrink(next(turns), 1.0))
+    shrink, (first, second) = Thresholder(resolve(svd), np.random.default_rng(0)), matrices
+
+    def come_from_the_first():
+        shrink(first, 1.0)
+        return (second, 1.0), {}
+
+    factors = benchmark.pedantic(shrink, setup=come_from_the_first, rounds=5)
     accuracy(relative_error(exact, factors.product()), 1e-7)
 
 

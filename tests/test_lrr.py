@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lrsrr import LRR, Solver
-from lrsrr.datasets import make_rotated_subspaces, make_subspaces
+from lrsrr.backends import Gram, Thresholder
+from lrsrr.datasets import add_spikes, make_rotated_subspaces, make_subspaces
 from lrsrr.problems import LRRProblem
 
 
@@ -120,3 +121,37 @@ def test_known_optimum_on_faces(shared_data):
     result = LRR(0.18).fit(X).result_
     assert result.objective == pytest.approx(202.423422, rel=1e-4)
     assert result.n_iter <= 12
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_factored_method_finds_the_rank_and_agrees_with_ladmap(seed):
+    """The start has the wrong rank here, so directions must enter and leave."""
+    rng = np.random.default_rng(seed)
+    n, d = rng.integers(12, 30, 2)
+    X = rng.standard_normal((n, 3)) @ rng.standard_normal((3, d)) + 5 * (rng.random((n, d)) < 0.1)
+    A = rng.standard_normal((rng.integers(1, 40), d)) if seed % 3 else None
+    noise = "frobenius" if seed % 3 == 2 else "l1"
+    problem = LRRProblem(X, 10 ** rng.uniform(-2, -0.5), noise, A)
+    ours, theirs = Solver().solve(problem), Solver("full", "ladmap", 1e-3, 20_000).solve(problem)
+    assert ours.objective * (1 - ours.gap) <= theirs.objective * (1 + 1e-9)
+    assert ours.objective <= theirs.objective * (1 + 1.01e-4)
+
+
+def test_l1_noise_on_a_clean_dictionary_removes_the_spikes():
+    clean = make_subspaces(120, 80, n_subspaces=2, rank=3, random_state=0).X
+    model = LRR(noise="l1", dictionary=clean[::3]).fit(add_spikes(clean, random_state=0))
+    np.testing.assert_allclose(model.low_rank_, clean, atol=1e-2)
+    assert len(model.factors_.s) == 6
+    assert model.n_iter_ < 200
+
+
+@pytest.mark.parametrize("shape", [(600, 200), (200, 260)])
+@pytest.mark.parametrize("top", [3.0, 300.0])
+@pytest.mark.parametrize("tolerance", [1e-3, 1e-5, 1e-8])
+def test_the_gram_backend_keeps_its_tolerance_in_either_precision(shape, top, tolerance, rng):
+    U, V = (np.linalg.qr(rng.standard_normal((side, 200)))[0] for side in shape)
+    values, shrink = np.geomspace(top, 0.3, 200), Thresholder(Gram(), rng)
+    shrink.tolerance = tolerance
+    found = shrink(U * values @ V.T, 1.0).product()
+    assert (shrink.used, found.dtype) == ("gram", np.float64)
+    assert np.linalg.norm(found - U * np.maximum(values - 1, 0) @ V.T, 2) <= tolerance * top

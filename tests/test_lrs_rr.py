@@ -11,9 +11,9 @@ from sklearn.linear_model import Ridge
 
 from lrsrr import Solver
 from lrsrr.backends import Full, Thresholder
-from lrsrr.datasets import add_spikes, drop_cells, make_two_planes
+from lrsrr.datasets import add_spikes, drop_cells, make_subspaces, make_two_planes
 from lrsrr.metrics import relative_error
-from lrsrr.problems import LRSRegressionProblem
+from lrsrr.problems import LowRankRegressionProblem, LRSRegressionProblem
 from lrsrr.problems.lrs_rr import Start, atoms_are_cheaper, automatic_weights, full_rank_start
 
 BACKENDS = ["auto", "full", "arpack", "randomized", "gram", "subspace"]
@@ -202,3 +202,22 @@ def test_dear_errors_call_for_a_start_of_full_rank(shape, rng):
     X[2, 3] = (start.mean + start.scores @ start.components)[2, 3]
     assert_allclose(mean + scores @ components, X, atol=1e-8)
     assert_allclose(components @ components.T, np.eye(8), atol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("kind", "method"),
+    [
+        (LRSRegressionProblem, "auto"),
+        (LRSRegressionProblem, "ladmap"),
+        (LowRankRegressionProblem, "auto"),
+    ],
+)
+def test_targets_count_only_through_their_span(kind, method, rng):
+    """Three targets, turned into 20,000. A targets × targets matrix would take 3 GB."""
+    data = make_subspaces(20, 12, n_subspaces=1, rank=3, n_targets=3, random_state=0)
+    turn = np.linalg.qr(rng.standard_normal((20_000, 3)))[0].T
+    X, solver = add_spikes(data.X, random_state=0), Solver(method=method, max_iter=8)
+    few, many = (solver.solve(kind(X, Y, 0.2, ridge=0.1)) for Y in (data.y, data.y @ turn))
+    assert many.objective == pytest.approx(few.objective, rel=1e-6)
+    np.testing.assert_allclose(turn @ many.variables["coef"], few.variables["coef"], atol=1e-6)

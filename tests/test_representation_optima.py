@@ -11,7 +11,9 @@ from scipy import sparse
 
 from lrsrr import LRR, LRSC, NNLRS, RSI, SSC, KernelLRR, LatentLRR, Solver
 from lrsrr.datasets import make_subspaces
+from lrsrr.kernels.nonnegative import listed_steps
 from lrsrr.problems import SSCProblem
+from lrsrr.problems.penalties import ScaledL21
 
 NOISE = {
     "l21": lambda E: cp.sum(cp.norm(E, axis=1)),
@@ -179,3 +181,33 @@ def test_ssc_is_exact_on_data_full_of_ties(seed, n, d, power, noise, affine):
     result = Solver().solve(SSCProblem(X.astype(float), 10**power, noise, affine))
     assert result.gap < 1e-5
     assert not result.variables["Z"].diagonal().any()
+
+
+@pytest.mark.parametrize("zero_diagonal", [False, True])
+def test_nnlrs_on_short_lists_reaches_the_optimum_on_all_atoms(zero_diagonal, monkeypatch):
+    X = make_subspaces(90, 12, n_subspaces=3, rank=3, noise=0.2, random_state=0).X
+    model = NNLRS(zero_diagonal=zero_diagonal, solver=Solver(tol=1e-4))
+    listed = model.fit(X).result_
+    monkeypatch.setattr("lrsrr.problems.nnlrs._NEWCOMERS", 90)
+    assert listed.objective == pytest.approx(model.fit(X).result_.objective, rel=1e-4)
+
+
+def test_listed_steps_are_those_of_the_splitting(rng):
+    U, scales = np.linalg.qr(rng.standard_normal((9, 4)))[0], np.array([3.0, 2.0, 1.0, 0.5])
+    remainder, listed = 0.1 * rng.random(9), rng.random((9, 9)) < 0.6
+    offset, first = 0.3 * rng.standard_normal((2, 9, 9))
+    expected = first.copy()
+    for _ in range(3):
+        codes = np.maximum(offset + 0.8 * expected, 0) * listed
+        miss = U - (2 * codes - expected) @ U
+        move = miss - ScaledL21(0.2, scales, remainder).prox(miss, 1.0)
+        expected += 1.7 * (codes - expected + move @ U.T)
+
+    p, Z, (last, moves) = first.copy(), np.empty((9, 9)), np.zeros((2, 9, 4))
+    listed_steps(
+        *(U, scales, 0.2 * scales**2, 0.8, 1.7, 3, U, remainder, offset),
+        *(listed.copy(), p, p @ U, np.ones(9), Z, last, moves, np.empty(9, np.intp)),
+    )
+    found = np.where(listed, p, (-0.7) ** 3 * first + moves @ U.T)
+    for ours, plain in (found, expected), (Z, codes), (last, move):
+        np.testing.assert_allclose(ours, plain, atol=1e-4)

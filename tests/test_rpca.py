@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
-from lrsrr import Solver
+from lrsrr import RobustPCA, Solver
 from lrsrr.arrays import to_host
 from lrsrr.datasets import add_spikes, make_subspaces
 from lrsrr.kernels import pursuit
@@ -177,3 +177,29 @@ def test_exact_recovery_with_weak_components():
     clean = make_subspaces(400, 200, random_state=0).X
     found = solve(add_spikes(clean, random_state=0)).variables["low_rank"]
     assert relative_error(clean, found) < 1e-5
+
+
+def test_exact_only_gives_up_on_noise_with_the_gross_errors_found(layout):
+    X, clean = planted(noise=0.3)
+    early, full = (Solver().solve(RobustPCAProblem(X, 0.09, only)) for only in (True, False))
+    assert early.gap is None
+    assert early.n_iter < full.n_iter / 2
+    size, sparse = abs(X - clean), abs(early.variables["sparse"])
+    assert np.all(sparse[size > 5] > 2.5)
+    assert np.all(sparse[size < 1] < 2.5)
+
+
+@pytest.mark.parametrize(("rank", "missing"), [(1, 0.4), (3, 0.1), (12, 0.0)])
+def test_exact_only_never_gives_up_a_recovery(rank, missing):
+    X, clean = planted(rank=rank, missing=missing)
+    result = Solver().solve(RobustPCAProblem(X, (120 * (1 - missing)) ** -0.5, exact_only=True))
+    assert result.gap <= 1e-3
+    assert relative_error(clean, result.variables["low_rank"]) < 2e-3
+
+
+def test_the_default_stops_a_hopeless_pursuit_unless_given_a_tolerance():
+    X, clean = planted(noise=0.3)
+    quick, full = (RobustPCA(solver=Solver(tol=tol), random_state=0).fit(X) for tol in (None, 1e-3))
+    assert (quick.refined_, quick.result_.status, quick.result_.gap) == (True, "stopped", 1.0)
+    assert (full.refined_, full.result_.status) == (True, "converged")
+    assert relative_error(clean, quick.low_rank_) < 1.02 * relative_error(clean, full.low_rank_)
