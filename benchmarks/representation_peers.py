@@ -6,6 +6,7 @@ steps of about three, that gives an objective no worse than the other's.
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lars_path_gram, lasso_path
 from sklearn.preprocessing import normalize
 
-from lrsrr import FRR, NNLRS, RSI, SSC, LatentLRR
-from lrsrr.datasets import make_rotated_subspaces
+from lrsrr import FRR, LRR, LRSC, NNLRS, RSI, SSC, KernelLRR, LatentLRR
+from lrsrr.datasets import make_rotated_subspaces, make_subspaces
 
 from . import textbook
 from .common import best_time, data_parser, load, print_table
@@ -154,13 +155,27 @@ def compare_textbook(kind, name, X, tuned):
     return kind, name, seconds, count, ours, model.n_iter_, tol, seconds / ours, excess, usual
 
 
+def default_times(folder):
+    small = make_subspaces(100, 30, noise=0.05, random_state=0).X
+    sets = small, load(folder, "yaleb_48x42")["X"][:640], load(folder, "usps_16x16")["X"][:1500]
+    plain = (kind() for kind in (LRR, LRSC, RSI, LatentLRR, FRR, KernelLRR, NNLRS, SSC))
+    for model in *plain, SSC(noise="l1"), LRR(noise="l1"):
+        model.fit(small)  # Load the kernels.
+        yield f"`{model}`", *(best_time(partial(model.fit, X), 1)[0] for X in sets)
+
+
 def main():
     parser = data_parser(__doc__)
     parser.add_argument("--models", nargs="+", default=["SSC", *RACES], choices=["SSC", *RACES])
     parser.add_argument(
         "--tuned-start", action="store_true", help="skip the textbooks' idle first iterations"
     )
+    parser.add_argument("--times", action="store_true", help="only time each default fit")
     arguments = parser.parse_args()
+    if arguments.times:
+        header = "Estimator", "planted, 100 × 30", "Yale B, 640 × 2016", "USPS, 1500 × 256"
+        print_table(header, default_times(arguments.data))
+        return
     faces = normalize(load(arguments.data, "yaleb_48x42")["X"][:640].astype(float))
     digits = normalize(load(arguments.data, "usps_16x16")["X"][:1000].astype(float))
     tracks = load(arguments.data, "hopkins155")["cars1/X"].astype(float)

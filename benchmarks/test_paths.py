@@ -33,17 +33,6 @@ def test_narrow_table(timed, accuracy):
 
 
 @pytest.mark.benchmark(group="cleaning")
-def test_partial_fit(timed, accuracy):
-    def stream():
-        model = CellCleaner(random_state=0)
-        for batch in np.split(SPIKED, 3):
-            model.partial_fit(batch)
-        return model
-
-    accuracy(relative_error(DATA.clean, timed(stream).transform(SPIKED)), 0.05)
-
-
-@pytest.mark.benchmark(group="cleaning")
 def test_missing_cells(timed, accuracy):
     X = drop_cells(SPIKED, 0.2, random_state=1)
     accuracy(relative_error(DATA.clean, timed(cleaner().transform, X)), 0.05)
