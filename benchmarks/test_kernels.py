@@ -47,8 +47,8 @@ def bandwidth(n_bytes):
 def arguments(kernel, matrices):
     def build(place, kind):
         matrix = matrices[place % len(matrices)]
-        if kind in (Row, Column):
-            return matrix[:, 0].copy() if kind is Row else matrix[0]
+        if kind in (Row, Column):  # A row's value times a cell stays below one, as a leverage does.
+            return matrix[:, 0] / 3 if kind is Row else matrix[0]
         if hasattr(kind, "_fields"):
             return matrix[: len(kind._fields)]
         return 0.9 if kind is float else matrix.copy() if kind is Out else matrix
