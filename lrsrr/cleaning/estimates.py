@@ -10,6 +10,17 @@ from .sums import CellSums, Moments
 
 _OVERSHOOT = 1.5  # EM creeps, so each factor is raised to this power.
 _MOST_RATE = 0.5  # Beyond it, the wrong cells would be the rule.
+_LEAST_SHARE = 0.3  # of right cells in a column. A larger gain than one over this adds only noise.
+
+
+def gain(share: np.ndarray) -> np.ndarray:
+    """Return the factor by which a column's share of right cells makes up for the others."""
+    return 1 / np.maximum(share, _LEAST_SHARE)
+
+
+def most_components(model: Cleaner, n_rows: float) -> int:
+    """Return the limit on the rank, where the user has set none."""
+    return max(model.settings.components, 2 * model.strong_components(n_rows))
 
 
 def with_errors(model: Cleaner, sums: CellSums) -> Cleaner:
@@ -117,24 +128,41 @@ def with_subspace(
     most: int,
     svd: Thresholder,
 ) -> tuple[Cleaner, np.ndarray]:
-    """Keep the components that stand above the `noise` variance. Return all the axes found, too.
+    """Keep the components that stand above the `noise` variance. Return all the axes found, too."""
+    variances, axes = principal_axes(moments, probe, model.unit, svd)
+    model = replace(model, centre=moments.mean)
+    return with_components(model, variances, axes, moments.weight, noise, most), axes
 
-    With C the covariance and Q the probe, C ≈ Fᵀ F for F = (Q C Qᵀ)^-½ Q C (Nyström). Noise of
-    variance 1 in n rows adds 1 + d / n to a component's variance, and alone reaches
-    (1 + √(d / n))² (Marchenko and Pastur). Real spectra run on below that edge, so as many
-    components again are kept, shrunk by their small variances.
+
+def principal_axes(
+    moments: Moments, probe: np.ndarray, unit: np.ndarray, svd: Thresholder
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the leading variances of the rows over `unit`, and their axes.
+
+    With C the covariance and Q the probe, C ≈ Fᵀ F for F = (Q C Qᵀ)^-½ Q C (Nyström). That is
+    exact if C has no higher a rank than Q.
     """
     sketch = moments.sketch / moments.weight
     core = sketch @ probe.T
     scale = 1 / np.sqrt(np.maximum(np.diag(core), 1e-30))  # The components differ hugely in size.
     squares, axes = np.linalg.eigh(core * scale * scale[:, None])
     kept = squares > 1e-10 * max(squares[-1], 1e-10)
-    factor = ((axes[:, kept] / np.sqrt(squares[kept])).T * scale) @ sketch / model.unit
+    factor = ((axes[:, kept] / np.sqrt(squares[kept])).T * scale) @ sketch / unit
     values, Vt = svd.leading(factor, len(factor))[1:] if len(factor) else (squares[:0], factor)
+    return values**2, Vt
 
-    aspect = len(model.unit) / moments.weight
-    variances = values**2 - noise * (1 + aspect)
+
+def with_components(
+    model: Cleaner, variances: np.ndarray, axes: np.ndarray, n_rows: float, noise: float, most: int
+) -> Cleaner:
+    """Take the noise out of the variances along some rows' principal axes, and choose a rank.
+
+    Noise of variance 1 in n rows adds 1 + d / n to a component's variance, and alone reaches
+    (1 + √(d / n))² (Marchenko and Pastur). Real spectra run on below that edge, so as many
+    components again are kept, shrunk by their small variances.
+    """
+    aspect = len(model.unit) / n_rows
+    variances = variances - noise * (1 + aspect)
     clear = int(np.sum(variances > 2 * noise * np.sqrt(aspect)))
     rank = min(2 * clear, int(np.sum(variances > 1e-3 * noise)), most)
-    basis = np.ascontiguousarray(Vt[:rank])
-    return replace(model, centre=moments.mean, basis=basis, variances=variances[:rank]), Vt
+    return replace(model, basis=np.ascontiguousarray(axes[:rank]), variances=variances[:rank])

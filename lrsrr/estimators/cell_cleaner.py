@@ -2,6 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
+from ..arrays import Array
+from ..cleaning.following import Step, follow
+from ..cleaning.streaming import Stream, batches, memory, review
 from ..rows.sampling import sample_rows
 from ..solver import Solver
 from .base import AUTO, COUNT
@@ -37,8 +42,11 @@ class CellCleaner(LearningModel):
         The estimated share of wrong cells in the training rows.
     n_subspaces_, n_atoms_ : int
     cleaner_ : lrsrr.cleaning.Cleaner
+    stream_ : lrsrr.cleaning.streaming.Stream
+        What `partial_fit` keeps between calls. After `fit` it holds no rows.
     n_iter_ : int
     result_ : Result
+        Of the latest learning afresh.
 
     Examples
     --------
@@ -71,14 +79,64 @@ class CellCleaner(LearningModel):
         self.solver = solver
         self.random_state = random_state
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "cleaner_" in state and "stream_" not in state:
+            self.stream_ = Stream.after(np.ones(memory(self.n_features_in_)), self.n_features_in_)
+
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> "CellCleaner":
         """Learn from X, where NaN marks a missing cell. `y` is ignored."""
         X = self._check_X(X, reset=True)
         weights = self._check_weights(X, sample_weight)
+        self._learn_afresh(X, weights)
+        self.stream_ = Stream.after(weights, X.shape[1])
+        return self
+
+    def partial_fit(self, X: Any, y: None = None, sample_weight: Any = None) -> "CellCleaner":
+        """Learn from more rows, and slowly forget the older ones. `y` is ignored.
+
+        The first call is a `fit`. Later ones may bring any number of rows, and the model moves
+        once up to 32 have gathered. It stands for about the latest 2,048 rows, or two million
+        cells. That many are kept in `stream_`, and learned afresh if the model ceases to fit them.
+        """
+        first = not hasattr(self, "cleaner_")
+        X = self._check_X(X, reset=first, convert=first)
+        weights = self._check_weights(X, sample_weight)
+        if first:
+            self._learn_afresh(X, weights)
+            self.stream_ = Stream.after(weights, X.shape[1]).remembering(X, weights)
+            return self
+        for batch in batches(X, weights):
+            self.stream_ = self.stream_.joined_by(batch)
+            if self.stream_.is_due:
+                self._follow()
+        return self
+
+    def _follow(self) -> None:
+        """Take a step of EM on the waiting rows, or learn all the latest rows afresh."""
+        self._validate_params()
+        waiting, reading = self.stream_.waiting, review(self.cleaner_, self.stream_.waiting.X)
+        stream = self.stream_.advanced(reading)
+        if stream.is_stale:
+            self._learn_afresh(*stream.recall(self.cleaner_))
+            self.stream_ = stream.relearned()
+            return
+        rank = None if self.n_atoms == "auto" else int(self.n_atoms) - 1
+        weights = waiting.weights * (stream.count / stream.weight)
+        step = Step(waiting.X, reading.cleaned, weights, stream.count)
+        self.cleaner_, self.stream_ = follow(self.cleaner_, step, rank, self._thresholder()), stream
+        observed = weights @ (waiting.X == waiting.X).mean(axis=1)
+        wrong = weights @ reading.wrong.mean(axis=1)
+        self.error_rate_ += float(wrong - observed * self.error_rate_) / stream.count
+        self._count_atoms()
+
+    def _learn_afresh(self, X: Array, weights: np.ndarray) -> None:
         self._require_room(X, copies=0)
         sample = sample_rows(X, weights=weights)
         self.result_, _ = self._learn(X, sample, weights, self.solver or Solver())
         self.n_iter_ = self.result_.n_iter
+        self._count_atoms()
+
+    def _count_atoms(self) -> None:
         subspaces = self.cleaner_.subspaces or [self.cleaner_]
         self.n_atoms_ = sum(len(subspace.basis) + 1 for subspace in subspaces)
-        return self
