@@ -1,0 +1,232 @@
+"""The background of a video as a `Cleaner`, whose wrong cells are the objects in front of it.
+
+Frames are arrays of frames × height × width × channels, in float32, from 0 (black) to 1.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.ndimage import maximum_filter
+
+from ..backends import Thresholder
+from ..cleaning import Cleaner
+from ..cleaning.codes import Codes
+from ..kernels.cleaning import cell_density
+from ..kernels.foreground import settle
+from ..robust import NORMAL_MAD, quantile
+from ..solver import NO_PENALTY, Bounds, Method, Residuals, Run
+
+LEAST_NOISE = 0.01  # Fainter changes come from compression and reflections.
+_TAIL_SHARE = 0.1  # of the noise, as in `Cleaner`
+_CAMOUFLAGE = 0.1  # the share of an object's pixels that look like the background
+_SPECKLE = 0.03  # the share of the background's pixels that are wrong on their own
+SWEEPS = 4  # of mean field
+_STEPS = 6  # in the search for a frame's codes
+_LIGHT_ORDER = 5  # The light varies as cosines of fewer half periods than this,
+_LIGHT_DEVIATION = 0.3  # by this much as a whole, and less with the square of the frequency.
+_MOST_RANK = 16
+_FRAMES_PER_COMPONENT = 8
+_RIDGE = (
+    0.1  # in frames. It holds a pixel still while its codes are unlike any at which it was seen.
+)
+_SETTLED = 0.002  # the share of the pixels that may still change sides
+
+
+class Split(NamedTuple):
+    """Some frames as a model explains them."""
+
+    background: np.ndarray
+    codes: np.ndarray
+    scale: np.ndarray  # each frame's noise variance, over the usual one
+    odds: np.ndarray  # for an object at each pixel, from its own value
+    mask: np.ndarray
+
+
+class Regression(NamedTuple):
+    """Each cell of a frame is ``[1, codes] @ coefficients``, plus noise of deviation `unit`."""
+
+    coefficients: np.ndarray
+    unit: np.ndarray
+
+
+def object_odds(residuals: np.ndarray, unit: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Return each pixel's likelihood in an object over that in the background.
+
+    The `residuals` are frames in units of the noise. With f their density and g = 1 that of any
+    value, a channel gives r = g / f. The mean r of a pixel's channels is then bounded, since an
+    object may match the background and the background may have a speck.
+    """
+    Y = residuals.reshape(len(residuals), -1)
+    density, zero = np.empty_like(Y), np.zeros(Y.shape, Y.dtype)
+    variance = np.repeat(scale[:, None], Y.shape[1], axis=1)
+    cell_density(density, Y, zero, variance, np.zeros(Y.shape, bool), zero, _TAIL_SHARE)
+    r = channel_mean(np.divide(unit, density, out=density).reshape(residuals.shape))
+    return (_CAMOUFLAGE + (1 - _CAMOUFLAGE) * r) / (1 - _SPECKLE + _SPECKLE * r)
+
+
+def channel_mean(frames: np.ndarray) -> np.ndarray:
+    """Average the last axis, many times faster than `mean` does for one so short."""
+    return sum(np.moveaxis(frames, -1, 0)) / np.float32(frames.shape[-1])
+
+
+def split(frames: np.ndarray, model: Cleaner) -> Split:
+    """Find each frame's codes and objects.
+
+    A change of light and a large object are rival explanations, and small steps do not lead from
+    one to the other. So the search starts from both, and each frame keeps the likelier end.
+    """
+    rivals = _search(frames, model, light_first=False), _search(frames, model, light_first=True)
+    costs = [np.sum(np.log(rival.odds) * ~rival.mask, axis=(1, 2)) for rival in rivals]
+    lit = costs[1] < costs[0]
+    for kept, other in zip(*rivals, strict=True):
+        kept[lit] = other[lit]
+    return rivals[0]
+
+
+def _search(frames: np.ndarray, model: Cleaner, light_first: bool) -> Split:
+    """Alternate between the objects and the codes.
+
+    The components join one by one, largest first, so objects are out of the fit before there are
+    enough to draw them. With `light_first`, they are all fitted to every pixel at once. Most
+    pixels are background, so a frame's scale comes from the median.
+    """
+    n, channels = len(frames), frames.shape[3]
+    centre, unit = model.centre.astype(np.float32), model.unit.astype(np.float32)
+    Y = (frames.reshape(n, -1) - centre) / unit
+    codes, levels = Codes(model.basis, model.variances, Y), np.ones(_STEPS)
+    if light_first:
+        codes.step(np.ones_like(Y), Y, np.full(n, Y.shape[1], Y.dtype), np.ones(n, Y.dtype))
+    else:
+        levels = np.geomspace(model.variances.max(initial=1.0), 1, _STEPS)
+    for level in [*levels.tolist(), None]:
+        residuals = Y - codes.fit
+        scale = np.maximum(_median_size(residuals) / NORMAL_MAD, 1) ** 2
+        odds = object_odds(residuals.reshape(frames.shape), unit, scale)
+        objects = settle(odds, SWEEPS)
+        if level is not None:
+            trust = np.repeat(1 - objects.reshape(n, -1), channels, axis=1)
+            codes.step(trust, trust * residuals, trust.sum(axis=1), np.maximum(scale, level))
+    background = (centre + unit * codes.fit).reshape(frames.shape)
+    return Split(background, codes.z, scale, odds, objects > 0.5)
+
+
+def _median_size(rows: np.ndarray) -> np.ndarray:
+    sizes, middle = np.abs(rows), rows.shape[1] // 2
+    sizes.partition(middle, axis=1)
+    return sizes[:, middle]
+
+
+def grown(mask: np.ndarray) -> np.ndarray:
+    """Add the pixels that touch each frame's mask."""
+    return maximum_filter(mask, (1, 3, 3))
+
+
+def regress(chunks: Iterable[np.ndarray], codes: np.ndarray, found: Split) -> Regression:
+    """Regress each cell on its frames' codes, which have variance 1, where no object is near.
+
+    The frames come in chunks, and may be a whole multiple of the size at which they were split.
+    """
+    (n, height, width), k = found.mask.shape, codes.shape[1] + 1
+    design = np.column_stack([np.ones(n), codes])
+    weights = ~grown(found.mask) + np.float32(1e-3)  # A pixel may never be in view.
+    weights /= found.scale[:, None, None]
+    products = (design[:, :, None] * design[:, None]).reshape(n, -1)
+    gram = (weights.reshape(n, -1).T @ products).reshape(height, width, k, k)
+    inverse = np.linalg.inv(gram + np.diag([0.0] + [_RIDGE] * (k - 1))).astype(np.float32)
+
+    moments, squares, done = 0.0, 0.0, 0
+    for chunk in chunks:
+        these, side = slice(done, done + len(chunk)), chunk.shape[1] // height
+        blocks = chunk.reshape(len(chunk), height, side, width, -1)
+        weighted = weights[these, :, None, :, None] * blocks
+        moments += np.tensordot(design[these].astype(np.float32), weighted, (0, 0))
+        squares += np.einsum("n...,n...->...", weighted, blocks)
+        done += len(chunk)
+    coefficients = np.einsum("hwkl,lhswc->khswc", inverse, moments, optimize=True)
+    left = np.maximum(squares - np.einsum("k...,k...->...", coefficients, moments), 0)
+    freedom = np.maximum((~grown(found.mask)).sum(axis=0, dtype=np.float32) - k, 1)
+    unit = np.sqrt(left / freedom[:, None, :, None] + LEAST_NOISE**2)
+    return Regression(coefficients.reshape(k, -1), unit.ravel())
+
+
+def _lit(fit: Regression, shape: tuple[int, ...], svd: Thresholder) -> Cleaner:
+    """Return the model of these components, and of smooth changes in the light."""
+    (height, width, channels), centre = shape, fit.coefficients[0].astype(float)
+    down, across = (
+        np.cos(np.pi * np.outer(range(_LIGHT_ORDER), np.arange(side) + 0.5) / side)
+        for side in (height, width)
+    )
+    gains = [
+        np.outer(down[i], across[j]).repeat(channels) * _LIGHT_DEVIATION / (1 + i * i + j * j)
+        for i in range(_LIGHT_ORDER)
+        for j in range(_LIGHT_ORDER - i)
+    ]
+    # Black is only known roughly, so the whole frame may also gain a constant.
+    offset = np.full_like(centre, _LIGHT_DEVIATION / 3)
+    loadings = np.vstack([fit.coefficients[1:], gains * centre, offset]) / fit.unit
+    _, values, basis = svd.leading(loadings, len(loadings))
+    kept = values > 0.1  # in units of the noise
+    return Cleaner.gaussian(
+        centre, fit.unit.astype(float), basis[kept], values[kept] ** 2, _SPECKLE
+    )
+
+
+class Growing(Method):
+    """Start from the median frame, and double the rank in each round.
+
+    An object that pauses is itself a component. It must be found, and left out of the regression,
+    before the rank has room for it.
+    """
+
+    convex, tol, max_iter, schedule = False, _SETTLED, 20, NO_PENALTY
+
+    def __init__(self, problem: "BackgroundProblem", run: Run) -> None:
+        self.frames, self.svd, self.limit = problem.frames, run.thresholder(), 1
+        X = self.frames.reshape(len(self.frames), -1)
+        median = quantile(X)
+        unit = np.hypot(quantile(np.abs(X - median)) / NORMAL_MAD, LEAST_NOISE)
+        self._take(Regression(median[None], unit))
+
+    def _take(self, fit: Regression) -> None:
+        self.model = _lit(fit, self.frames.shape[1:], self.svd)
+        self.found = split(self.frames, self.model)
+
+    def sweep(self, penalty: float) -> Residuals:
+        """Return the share of the pixels that changed sides, and 1 if the rank may yet grow."""
+        before, most = self.found, min(_MOST_RANK, len(self.frames) // _FRAMES_PER_COMPONENT)
+        codes = self._leading_codes(min(self.limit, most))
+        self._take(regress([self.frames], codes, before))
+        self.rank = codes.shape[1]
+        growing = self.rank == self.limit < most
+        self.limit *= 2
+        if self.limit > 2 * _MOST_RANK:
+            return Residuals(0.0, 0.0)
+        return Residuals(float(np.mean(self.found.mask != before.mask)), float(growing))
+
+    def _leading_codes(self, rank: int) -> np.ndarray:
+        """Return the frames' principal scores, without their objects, that stand above noise."""
+        completed = np.where(grown(self.found.mask)[..., None], self.found.background, self.frames)
+        Y = completed.reshape(len(completed), -1) / self.model.unit.astype(np.float32)
+        Y -= Y.mean(axis=0)
+        (n, d), (U, values, _) = Y.shape, self.svd.leading(Y, max(rank, 1))
+        noise = max((np.sum(Y * Y) - np.sum(values**2)) / max((n - 1 - rank) * d, 1), 1e-2)
+        clear = np.sum(values**2 > 2 * noise * (np.sqrt(n) + np.sqrt(d)) ** 2)
+        return U[:, : min(rank, clear)] * np.sqrt(n)
+
+    def bounds(self) -> Bounds:
+        """The objective is the mean logarithm of the pixels' noise."""
+        return Bounds(float(np.mean(np.log(self.model.unit))))
+
+    def variables(self) -> dict[str, Any]:
+        return {"cleaner": self.model, "split": self.found, "rank": self.rank}
+
+
+@dataclass(frozen=True)
+class BackgroundProblem:
+    """Learn the background of some frames. The variables are "cleaner", "split" and "rank"."""
+
+    frames: np.ndarray
+
+    methods = {"auto": Growing}
