@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter
+from scipy.ndimage import correlate1d, maximum_filter
 
 from ..backends import Thresholder
 from ..cleaning import Cleaner
@@ -19,6 +19,7 @@ from ..robust import NORMAL_MAD, quantile
 from ..solver import NO_PENALTY, Bounds, Method, Residuals, Run
 
 LEAST_NOISE = 0.01  # Fainter changes come from compression and reflections.
+_MOST_NOISE = 0.05  # Objects are taken to range over 20 deviations, however faint the scene is.
 _TAIL_SHARE = 0.1  # of the noise, as in `Cleaner`
 _CAMOUFLAGE = 0.1  # the share of an object's pixels that look like the background
 _SPECKLE = 0.03  # the share of the background's pixels that are wrong on their own
@@ -26,6 +27,7 @@ SWEEPS = 4  # of mean field
 _STEPS = 6  # in the search for a frame's codes
 _LIGHT_ORDER = 5  # The light varies as cosines of fewer half periods than this,
 _LIGHT_DEVIATION = 0.3  # by this much as a whole, and less with the square of the frequency.
+_SHAKE = 0.5  # the deviation of the camera, in pixels
 _MOST_RANK = 16
 _FRAMES_PER_COMPONENT = 8
 _RIDGE = (
@@ -62,7 +64,9 @@ def object_odds(residuals: np.ndarray, unit: np.ndarray, scale: np.ndarray) -> n
     density, zero = np.empty_like(Y), np.zeros(Y.shape, Y.dtype)
     variance = np.repeat(scale[:, None], Y.shape[1], axis=1)
     cell_density(density, Y, zero, variance, np.zeros(Y.shape, bool), zero, _TAIL_SHARE)
-    r = channel_mean(np.divide(unit, density, out=density).reshape(residuals.shape))
+    r = channel_mean(
+        np.divide(np.minimum(unit, _MOST_NOISE), density, out=density).reshape(residuals.shape)
+    )
     return (_CAMOUFLAGE + (1 - _CAMOUFLAGE) * r) / (1 - _SPECKLE + _SPECKLE * r)
 
 
@@ -74,48 +78,60 @@ def channel_mean(frames: np.ndarray) -> np.ndarray:
 def split(frames: np.ndarray, model: Cleaner) -> Split:
     """Find each frame's codes and objects.
 
-    A change of light and a large object are rival explanations, and small steps do not lead from
+    A large object and a change of light are rival explanations, and small steps do not lead from
     one to the other. So the search starts from both, and each frame keeps the likelier end.
     """
-    rivals = _search(frames, model, light_first=False), _search(frames, model, light_first=True)
-    costs = [np.sum(np.log(rival.odds) * ~rival.mask, axis=(1, 2)) for rival in rivals]
-    lit = costs[1] < costs[0]
-    for kept, other in zip(*rivals, strict=True):
-        kept[lit] = other[lit]
-    return rivals[0]
+    first, second = _Search(frames, model).objects_first(), _Search(frames, model).light_first()
+    costs = [np.sum(np.log(rival.odds) * ~rival.mask, axis=(1, 2)) for rival in (first, second)]
+    likelier = costs[1] < costs[0]
+    for kept, other in zip(first, second, strict=True):
+        kept[likelier] = other[likelier]
+    return first
 
 
-def _search(frames: np.ndarray, model: Cleaner, light_first: bool) -> Split:
-    """Alternate between the objects and the codes.
+class _Search:
+    """Steps that alternate between the trust in some frames' pixels and their codes."""
 
-    The components join one by one, largest first, so objects are out of the fit before there are
-    enough to draw them. With `light_first`, they are all fitted to every pixel at once. Most
-    pixels are background, so a frame's scale comes from the median.
-    """
-    n, channels = len(frames), frames.shape[3]
-    centre, unit = model.centre.astype(np.float32), model.unit.astype(np.float32)
-    Y = (frames.reshape(n, -1) - centre) / unit
-    codes, levels = Codes(model.basis, model.variances, Y), np.ones(_STEPS)
-    if light_first:
-        codes.step(np.ones_like(Y), Y, np.full(n, Y.shape[1], Y.dtype), np.ones(n, Y.dtype))
-    else:
-        levels = np.geomspace(model.variances.max(initial=1.0), 1, _STEPS)
-    for level in [*levels.tolist(), None]:
-        residuals = Y - codes.fit
-        scale = np.maximum(_median_size(residuals) / NORMAL_MAD, 1) ** 2
-        odds = object_odds(residuals.reshape(frames.shape), unit, scale)
-        objects = settle(odds, SWEEPS)
-        if level is not None:
-            trust = np.repeat(1 - objects.reshape(n, -1), channels, axis=1)
-            codes.step(trust, trust * residuals, trust.sum(axis=1), np.maximum(scale, level))
-    background = (centre + unit * codes.fit).reshape(frames.shape)
-    return Split(background, codes.z, scale, odds, objects > 0.5)
+    def __init__(self, frames: np.ndarray, model: Cleaner) -> None:
+        self.shape, self.leading = frames.shape, model.variances.max(initial=1.0)
+        self.centre, self.unit = model.centre.astype(np.float32), model.unit.astype(np.float32)
+        self.Y = (frames.reshape(len(frames), -1) - self.centre) / self.unit
+        self.codes = Codes(model.basis, model.variances, self.Y)
+        self._measure()
 
+    def objects_first(self) -> Split:
+        """Let the components join largest first, so that objects are out before any can be drawn."""
+        return self._outline(np.geomspace(self.leading, 1, _STEPS))
 
-def _median_size(rows: np.ndarray) -> np.ndarray:
-    sizes, middle = np.abs(rows), rows.shape[1] // 2
-    sizes.partition(middle, axis=1)
-    return sizes[:, middle]
+    def light_first(self) -> Split:
+        """Fit every component by Cauchy weights, which shut no region out, and then find objects."""
+        for _ in range(_STEPS):
+            self._step(1 / (1 + self.residuals**2 / self.scale[:, None]))
+        return self._outline(np.ones(_STEPS // 2))
+
+    def _outline(self, levels: np.ndarray) -> Split:
+        for level in levels.tolist():
+            objects = settle(self._odds(), SWEEPS).reshape(len(self.Y), -1)
+            self._step(np.repeat(1 - objects, self.shape[3], axis=1), level)
+        background, odds = self.centre + self.unit * self.codes.fit, self._odds()
+        mask = settle(odds, SWEEPS) > 0.5
+        return Split(background.reshape(self.shape), self.codes.z, self.scale, odds, mask)
+
+    def _odds(self) -> np.ndarray:
+        return object_odds(self.residuals.reshape(self.shape), self.unit, self.scale)
+
+    def _step(self, trust: np.ndarray, level: float = 1.0) -> None:
+        """Move the codes, as if the noise had a variance of at least `level`."""
+        scale = np.maximum(self.scale, level)
+        self.codes.step(trust, trust * self.residuals, trust.sum(axis=1), scale)
+        self._measure()
+
+    def _measure(self) -> None:
+        """Update the residuals, and each frame's scale from their median size."""
+        self.residuals = self.Y - self.codes.fit
+        sizes, middle = np.abs(self.residuals), self.Y.shape[1] // 2
+        sizes.partition(middle, axis=1)
+        self.scale = np.maximum(sizes[:, middle] / NORMAL_MAD, 1) ** 2
 
 
 def grown(mask: np.ndarray) -> np.ndarray:
@@ -130,13 +146,15 @@ def regress(chunks: Iterable[np.ndarray], codes: np.ndarray, found: Split) -> Re
     """
     (n, height, width), k = found.mask.shape, codes.shape[1] + 1
     design = np.column_stack([np.ones(n), codes])
-    weights = ~grown(found.mask) + np.float32(1e-3)  # A pixel may never be in view.
-    weights /= found.scale[:, None, None]
+    in_view = (~grown(found.mask)).astype(np.float32)
+    weights = (in_view + 1e-3) / found.scale[:, None, None]  # A pixel may never be in view.
     products = (design[:, :, None] * design[:, None]).reshape(n, -1)
     gram = (weights.reshape(n, -1).T @ products).reshape(height, width, k, k)
     inverse = np.linalg.inv(gram + np.diag([0.0] + [_RIDGE] * (k - 1))).astype(np.float32)
 
-    moments, squares, done = 0.0, 0.0, 0
+    moments: Any = 0.0
+    squares: Any = 0.0
+    done = 0
     for chunk in chunks:
         these, side = slice(done, done + len(chunk)), chunk.shape[1] // height
         blocks = chunk.reshape(len(chunk), height, side, width, -1)
@@ -146,13 +164,20 @@ def regress(chunks: Iterable[np.ndarray], codes: np.ndarray, found: Split) -> Re
         done += len(chunk)
     coefficients = np.einsum("hwkl,lhswc->khswc", inverse, moments, optimize=True)
     left = np.maximum(squares - np.einsum("k...,k...->...", coefficients, moments), 0)
-    freedom = np.maximum((~grown(found.mask)).sum(axis=0, dtype=np.float32) - k, 1)
+    freedom = np.maximum(in_view.sum(axis=0) - k, 1)
     unit = np.sqrt(left / freedom[:, None, :, None] + LEAST_NOISE**2)
     return Regression(coefficients.reshape(k, -1), unit.ravel())
 
 
-def _lit(fit: Regression, shape: tuple[int, ...], svd: Thresholder) -> Cleaner:
-    """Return the model of these components, and of smooth changes in the light."""
+def _median_frame(X: np.ndarray) -> Regression:
+    median = quantile(X)
+    return Regression(
+        median[None], np.hypot(quantile(np.abs(X - median)) / NORMAL_MAD, LEAST_NOISE)
+    )
+
+
+def _model_of(fit: Regression, shape: tuple[int, ...], svd: Thresholder) -> Cleaner:
+    """Return the model of these components, of smooth changes of light, and of small shifts."""
     (height, width, channels), centre = shape, fit.coefficients[0].astype(float)
     down, across = (
         np.cos(np.pi * np.outer(range(_LIGHT_ORDER), np.arange(side) + 0.5) / side)
@@ -165,7 +190,10 @@ def _lit(fit: Regression, shape: tuple[int, ...], svd: Thresholder) -> Cleaner:
     ]
     # Black is only known roughly, so the whole frame may also gain a constant.
     offset = np.full_like(centre, _LIGHT_DEVIATION / 3)
-    loadings = np.vstack([fit.coefficients[1:], gains * centre, offset]) / fit.unit
+    shifts = [
+        _SHAKE * correlate1d(centre.reshape(shape), [-0.5, 0, 0.5], a).ravel() for a in (0, 1)
+    ]
+    loadings = np.vstack([fit.coefficients[1:], gains * centre, offset, shifts]) / fit.unit
     _, values, basis = svd.leading(loadings, len(loadings))
     kept = values > 0.1  # in units of the noise
     return Cleaner.gaussian(
@@ -185,12 +213,14 @@ class Growing(Method):
     def __init__(self, problem: "BackgroundProblem", run: Run) -> None:
         self.frames, self.svd, self.limit = problem.frames, run.thresholder(), 1
         X = self.frames.reshape(len(self.frames), -1)
-        median = quantile(X)
-        unit = np.hypot(quantile(np.abs(X - median)) / NORMAL_MAD, LEAST_NOISE)
-        self._take(Regression(median[None], unit))
+        self._take(_median_frame(X))
+        for _ in range(2):  # A changing light inflates the first noise, which hides faint objects.
+            self._take(
+                _median_frame(X - self.found.background.reshape(X.shape) + self.model.centre)
+            )
 
     def _take(self, fit: Regression) -> None:
-        self.model = _lit(fit, self.frames.shape[1:], self.svd)
+        self.model = _model_of(fit, self.frames.shape[1:], self.svd)
         self.found = split(self.frames, self.model)
 
     def sweep(self, penalty: float) -> Residuals:
@@ -201,7 +231,7 @@ class Growing(Method):
         self.rank = codes.shape[1]
         growing = self.rank == self.limit < most
         self.limit *= 2
-        if self.limit > 2 * _MOST_RANK:
+        if self.limit > 2 * _MOST_RANK:  # Pixels at even odds may never settle.
             return Residuals(0.0, 0.0)
         return Residuals(float(np.mean(self.found.mask != before.mask)), float(growing))
 
