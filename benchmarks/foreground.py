@@ -1,7 +1,8 @@
 """`foreground_mask` against a temporal median and OpenCV's MOG2, in score and in speed.
 
-The median has one threshold for all clips, and the best one for each. MOG2 has its defaults, with
-its shadows counted as background. It sees each clip twice, so that it starts with a background.
+The median has one threshold for all clips, and the best one for each. MOG2 has its defaults, and
+the better of its scores with and without what it takes for shadows. It is scored on a second pass,
+so that it starts with a background.
 """
 
 import time
@@ -30,7 +31,12 @@ def median(frames: NDArray) -> NDArray:
 
 def mog2(frames: NDArray, passes: int = 1) -> NDArray:
     subtractor = cv2.createBackgroundSubtractorMOG2()
-    return [np.array([subtractor.apply(f) == 255 for f in frames]) for _ in range(passes)][-1]
+    return [np.array([subtractor.apply(frame) for frame in frames]) for _ in range(passes)][-1]
+
+
+def mog2_score(clip: Clip) -> float:
+    labels = mog2(clip.frames, passes=2)
+    return max(f_measure(labels > 0, clip), f_measure(labels == 255, clip))
 
 
 def f_measure(mask: NDArray, clip: Clip) -> float:
@@ -52,14 +58,14 @@ def scores(folder: Path) -> Iterator[list]:
     for name, clip in [*real_clips(folder), *((name, make()) for name, make in CLIPS.items())]:
         distance = median_distance(clip.frames)
         best = max(f_measure(distance > threshold, clip) for threshold in range(5, 100, 5))
-        masks = foreground_mask(clip.frames), mog2(clip.frames, 2), median(clip.frames)
-        yield [name, *(f_measure(mask, clip) for mask in masks), best]
+        ours, plain = (f_measure(method(clip.frames), clip) for method in (foreground_mask, median))
+        yield [name, *(f"{score:.2f}" for score in (ours, mog2_score(clip), plain, best))]
 
 
 def false_alarms() -> Iterator[list]:
     for name, changes in ("still scene", ()), ("falling light", (dusk,)), ("waves", (waves,)):
         frames = film(*changes, objects=0).frames
-        masks = foreground_mask(frames), mog2(frames, 2), median(frames)
+        masks = foreground_mask(frames), mog2(frames, passes=2) == 255, median(frames)
         yield [name, *(f"{mask.mean():.2%}" for mask in masks)]
 
 
@@ -71,7 +77,7 @@ def speeds() -> Iterator[list]:
             began = time.process_time()
             mask = method(clip.frames)
             rate = len(mask) / (time.process_time() - began)
-            score = f_measure(mog2(clip.frames, 2) if method is mog2 else mask, clip)
+            score = mog2_score(clip) if method is mog2 else f_measure(mask, clip)
             cells.append(f"{float(f'{rate:.2g}'):,.0f} ({score:.2f})")
         held = peak_bytes(lambda clip=clip: foreground_mask(clip.frames))[0] - clip.truth.nbytes
         yield [f"{shape[0]} × {shape[1]}, {'colour' if colour else 'grey'}", *cells, held >> 20]

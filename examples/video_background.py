@@ -1,35 +1,34 @@
-"""Separate what moves in a video from a background under changing light."""
+"""Find what moves in a video, under changing light, even while it stands still."""
 
 import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.datasets import load_sample_image
 
-from lrsrr import RobustPCA
-from lrsrr.metrics import relative_error
+from lrsrr.vision import foreground_mask
 
-# Film a photograph for 120 frames. The light drifts across it, and two discs fly past.
+# Film a photograph for 120 frames as the light drifts. One disc flies past, and one lands a while.
 scene = load_sample_image("china.jpg")[::6, ::6].mean(axis=2) / 255
 y, x = np.indices(scene.shape)
 time = np.linspace(0, 1, 120)[:, None, None]
-background = scene * (0.8 + 0.2 * np.sin(7 * time) * x / x.max())
-first = np.hypot(x - time * x.max(), y - 50) < 6
-second = np.hypot(x - (1 - time) * x.max(), y - 20 - 12 * np.sin(9 * time)) < 5
-video = np.where(first, 1.0, np.where(second, 0.0, background))
+light = 0.75 + 0.25 * np.sin(7 * time) * x / x.max()
+first = np.hypot(x - np.interp(time, [0, 0.3, 0.6, 1], [0, 45, 45, x.max()]), y - 55) < 7
+second = np.hypot(x - (1 - time) * x.max(), y - 20 - 12 * np.sin(9 * time)) < 6
+video = np.where(first, 0.9, np.where(second, 0.05, scene * light))
+video += np.random.default_rng(0).normal(0, 0.01, video.shape)
 
-# A frame is a row. Fit on the even frames; `transform` handles those that it has not seen.
-frames = video.reshape(len(video), -1)
-model = RobustPCA().fit(frames[::2])
-found = model.transform(frames[1::2]).reshape(-1, *scene.shape)
+masks = {
+    "0.1 from the median frame": abs(video - np.median(video, axis=0)) > 0.1,
+    "foreground_mask": foreground_mask(video),
+}
+truth = first | second
+for name, mask in masks.items():
+    print(f"{name}: F-measure {2 * np.sum(mask & truth) / (mask.sum() + truth.sum()):.2f}")
 
-print(f"rank {len(model.components_)} after {model.n_iter_} iterations")
-median = np.broadcast_to(np.median(video, axis=0), found.shape)
-for name, estimate in ("the median frame", median), ("RobustPCA", found):
-    print(f"error of {name}: {relative_error(background[1::2], estimate):.1e}")
-
-frame = video[1::2][20]
-pictures = {"frame": frame, "background": found[20], "foreground": abs(frame - found[20])}
-_, axes = plt.subplots(1, 3, figsize=(9, 2.4), layout="constrained")
-for panel, (title, picture) in zip(axes, pictures.items(), strict=True):
-    panel.imshow(picture, cmap="gray", vmin=0, vmax=1)
-    panel.set(title=title, xticks=[], yticks=[])
+_, axes = plt.subplots(2, 3, figsize=(9, 4.4), layout="constrained")
+for row, number in zip(axes, (40, 80), strict=True):
+    for panel, (title, frames) in zip(
+        row, ({f"frame {number}": video} | masks).items(), strict=True
+    ):
+        panel.imshow(frames[number], cmap="gray", vmin=0, vmax=1)
+        panel.set(title=title, xticks=[], yticks=[])
 plt.show()

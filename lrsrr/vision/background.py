@@ -4,7 +4,8 @@ Frames are arrays of frames × height × width × channels, in float32, from 0 (
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..kernels.cleaning import cell_density
 from ..kernels.foreground import settle
 from ..robust import NORMAL_MAD, quantile
 from ..solver import NO_PENALTY, Bounds, Method, Residuals, Run
+from ..threads import even_slices, thread_map
 
 LEAST_NOISE = 0.01  # Fainter changes come from compression and reflections.
 _MOST_NOISE = 0.05  # Objects are taken to range over 20 deviations, however faint the scene is.
@@ -25,6 +27,7 @@ _CAMOUFLAGE = 0.1  # the share of an object's pixels that look like the backgrou
 _SPECKLE = 0.03  # the share of the background's pixels that are wrong on their own
 SWEEPS = 4  # of mean field
 _STEPS = 6  # in the search for a frame's codes
+_CAUCHY = 2.385  # the width of the weights that are 95% efficient under Gaussian noise
 _LIGHT_ORDER = 5  # The light varies as cosines of fewer half periods than this,
 _LIGHT_DEVIATION = 0.3  # by this much as a whole, and less with the square of the frequency.
 _SHAKE = 0.5  # the deviation of the camera, in pixels
@@ -33,6 +36,7 @@ _FRAMES_PER_COMPONENT = 8
 _RIDGE = (
     0.1  # in frames. It holds a pixel still while its codes are unlike any at which it was seen.
 )
+_CHUNK_CELLS = 2**17  # A chunk and its temporaries stay in cache.
 _SETTLED = 0.002  # the share of the pixels that may still change sides
 
 
@@ -72,7 +76,12 @@ def object_odds(residuals: np.ndarray, unit: np.ndarray, scale: np.ndarray) -> n
 
 def channel_mean(frames: np.ndarray) -> np.ndarray:
     """Average the last axis, many times faster than `mean` does for one so short."""
-    return sum(np.moveaxis(frames, -1, 0)) / np.float32(frames.shape[-1])
+    return reduce(np.add, np.moveaxis(frames, -1, 0)) / frames.shape[-1]
+
+
+def chunked(items: np.ndarray, cells: int) -> list[np.ndarray]:
+    """Cut frames of that many cells, or their numbers, into chunks."""
+    return [items[part] for part in even_slices(len(items), len(items) * cells // _CHUNK_CELLS)]
 
 
 def split(frames: np.ndarray, model: Cleaner) -> Split:
@@ -100,13 +109,14 @@ class _Search:
         self._measure()
 
     def objects_first(self) -> Split:
-        """Let the components join largest first, so that objects are out before any can be drawn."""
+        """Let the components join largest first, so that objects are out before any is drawn."""
         return self._outline(np.geomspace(self.leading, 1, _STEPS))
 
     def light_first(self) -> Split:
-        """Fit every component by Cauchy weights, which shut no region out, and then find objects."""
-        for _ in range(_STEPS):
-            self._step(1 / (1 + self.residuals**2 / self.scale[:, None]))
+        """Begin with least squares and then Cauchy weights, which shut no region out."""
+        self._step(np.ones_like(self.Y))
+        for _ in range(_STEPS - 1):
+            self._step(1 / (1 + self.residuals**2 / (_CAUCHY**2 * self.scale[:, None])))
         return self._outline(np.ones(_STEPS // 2))
 
     def _outline(self, levels: np.ndarray) -> Split:
@@ -221,7 +231,8 @@ class Growing(Method):
 
     def _take(self, fit: Regression) -> None:
         self.model = _model_of(fit, self.frames.shape[1:], self.svd)
-        self.found = split(self.frames, self.model)
+        parts = thread_map(partial(split, model=self.model), chunked(self.frames, len(fit.unit)))
+        self.found = Split._make(map(np.concatenate, zip(*parts, strict=True)))
 
     def sweep(self, penalty: float) -> Residuals:
         """Return the share of the pixels that changed sides, and 1 if the rank may yet grow."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from .background import (
     BackgroundProblem,
     Regression,
     Split,
+    chunked,
     grown,
     object_odds,
     regress,
@@ -27,7 +29,7 @@ from .shadows import shadow_levels, shadows
 
 _SAMPLE_FRAMES = 128  # from which the background is learned
 _MOST_PIXELS = 10_000  # Larger frames are split in blocks, and then outlined pixel by pixel.
-_CHUNK_CELLS = 2**18
+_REGRESSION_FRAMES = 8  # at a time. Fewer slow the matrix products down.
 _EXTREME = 1e-3  # the share of the values that lie below black, and above white
 _FARTHEST = 10.0  # ranges from black
 _BLOCK_ODDS = 16.0  # for a pixel amid blocks that are all object
@@ -82,7 +84,7 @@ def foreground_mask(frames: ArrayLike) -> NDArray[np.bool_]:
         for number, marked in zip(numbers, masks, strict=True):
             mask[number] = marked[:height, :width]
 
-    thread_map(mark, _chunks(np.arange(n), sample[0].size))
+    thread_map(mark, chunked(np.arange(n), sample[0].size))
     return mask
 
 
@@ -118,13 +120,10 @@ class Video(NamedTuple):
         short = [(0, -length % self.side) for length in frames.shape[1:3]]
         return np.ascontiguousarray(np.pad(values, [(0, 0), *short, (0, 0)], mode="edge"))
 
-    def chunks(self, numbers: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield the pixels of some frames, a few at a time."""
-        return map(self.pixels, _chunks(numbers, self.frames[0].size))
-
     def blocks(self, numbers: np.ndarray) -> np.ndarray:
         """Return some frames with a mean for each block."""
-        return np.concatenate([_reduced(chunk, self.side) for chunk in self.chunks(numbers)])
+        chunks = map(self.pixels, chunked(numbers, self.frames[0].size))
+        return np.concatenate([_reduced(chunk, self.side) for chunk in chunks])
 
 
 class Detail(NamedTuple):
@@ -143,9 +142,8 @@ class Detail(NamedTuple):
             (found.codes - mean) / len(chosen) ** 0.5, full_matrices=False
         )
         axes = Vt[:rank].T / np.maximum(values[:rank], 1)
-        return cls(
-            video, mean, axes, regress(video.chunks(chosen), (found.codes - mean) @ axes, found)
-        )
+        chunks = map(video.pixels, np.array_split(chosen, -(-len(chosen) // _REGRESSION_FRAMES)))
+        return cls(video, mean, axes, regress(chunks, (found.codes - mean) @ axes, found))
 
     def outlines(
         self, numbers: np.ndarray, found: Split, shaded: np.ndarray
@@ -196,14 +194,10 @@ def _checked(frames: ArrayLike) -> np.ndarray:
     return video if video.ndim == 4 else video[..., None]
 
 
-def _chunks(numbers: np.ndarray, cells: int) -> list[np.ndarray]:
-    return [numbers[s] for s in even_slices(len(numbers), len(numbers) * cells // _CHUNK_CELLS)]
-
-
 def _reduced(frames: np.ndarray, side: int) -> np.ndarray:
     n, height, width, channels = frames.shape
     lines = frames.reshape(n, height // side, side, width, channels).sum(axis=2)
-    return sum(lines[:, :, start::side] for start in range(side)) / np.float32(side**2)
+    return reduce(np.add, (lines[:, :, start::side] for start in range(side))) / side**2
 
 
 def _enlarged(blocks: np.ndarray, side: int) -> np.ndarray:

@@ -62,7 +62,7 @@ def _levels(frames: np.ndarray, found: Split) -> np.ndarray:
     """Return each pixel's level of attenuation, or `_LEVELS` if any channel is brighter."""
     ratio = channel_mean(frames) / np.maximum(channel_mean(found.background), LEAST_NOISE)
     levels = (ratio * _LEVELS).clip(0, _LEVELS - 1).astype(np.uint8)
-    return np.where(channel_mean(frames > found.background) > 0, _LEVELS, levels)
+    return np.where(channel_mean(np.maximum(frames - found.background, 0)) > 0, _LEVELS, levels)
 
 
 def _gradients(
