@@ -186,3 +186,15 @@ def test_odd_streams_give_finite_repairs(sizes, d, missing, scale, dtype):
         assert repaired.dtype == dtype
         assert np.isfinite(repaired).all()
         assert np.isfinite(model.outlier_score(X)).all()
+
+
+def test_a_stream_of_images_takes_in_what_stays_and_removes_what_passes(rng):
+    scene = rng.uniform(0.3, 0.7, (12, 12))
+    background = np.tile(scene, (100, 1, 1))
+    background[25:, :4, :4] = 0.9
+    frames = background + NOISE * rng.standard_normal(background.shape)
+    for frame, (top, left) in zip(frames, rng.integers(0, 10, (100, 2)), strict=True):
+        frame[top : top + 3, left : left + 3] = rng.uniform(0, 0.2)
+    X, clean = frames.reshape(100, -1), background.reshape(100, -1)
+    model = streamed(X[20:90], 1, CellCleaner(image_shape=(12, 12)).partial_fit(X[:20]))
+    assert np.sqrt(np.mean((model.transform(X[90:]) - clean[90:]) ** 2)) < 2 * NOISE
