@@ -1,8 +1,8 @@
 """`foreground_mask` against a temporal median and OpenCV's MOG2, in score and in speed.
 
-The median has one threshold for all clips, and the best one for each. MOG2 has its defaults, and
-the better of its scores with and without what it takes for shadows. It is scored on a second pass,
-so that it starts with a background.
+The median has one threshold for all clips, and the best one for each. MOG2 has its best score on
+each clip: at its own rate of learning or a slow one, on a first pass or a second, and with or
+without what it takes for shadows.
 """
 
 import time
@@ -29,14 +29,16 @@ def median(frames: NDArray) -> NDArray:
     return median_distance(frames) > 25
 
 
-def mog2(frames: NDArray, passes: int = 1) -> NDArray:
+def mog2(frames: NDArray, passes: int = 1, rate: float = -1) -> NDArray:
     subtractor = cv2.createBackgroundSubtractorMOG2()
-    return [np.array([subtractor.apply(frame) for frame in frames]) for _ in range(passes)][-1]
+    return [
+        np.array([subtractor.apply(frame, None, rate) for frame in frames]) for _ in range(passes)
+    ][-1]
 
 
 def mog2_score(clip: Clip) -> float:
-    labels = mog2(clip.frames, passes=2)
-    return max(f_measure(labels > 0, clip), f_measure(labels == 255, clip))
+    runs = (mog2(clip.frames, passes, rate) for passes in (1, 2) for rate in (-1, 0.001))
+    return max(f_measure(labels > least, clip) for labels in runs for least in (0, 127))
 
 
 def f_measure(mask: NDArray, clip: Clip) -> float:

@@ -100,11 +100,14 @@ class CellCleaner(LearningModel):
         cells. That many are kept in `stream_`, and learned afresh if the model ceases to fit them.
         """
         first = not hasattr(self, "cleaner_")
-        X = self._check_X(X, reset=first, convert=first)
+        if first:
+            self.fit(X, sample_weight=sample_weight)
+        X = self._check_rows(X)
+        if np.isnan(X.shape[0]):  # Dask has not counted the rows.
+            X = X.copy().compute_chunk_sizes()
         weights = self._check_weights(X, sample_weight)
         if first:
-            self._learn_afresh(X, weights)
-            self.stream_ = Stream.after(weights, X.shape[1]).remembering(X, weights)
+            self.stream_ = self.stream_.remembering(X, weights)
             return self
         for batch in batches(X, weights):
             self.stream_ = self.stream_.joined_by(batch)

@@ -172,7 +172,8 @@ class Detail(NamedTuple):
 
 def _checked(frames: ArrayLike) -> np.ndarray:
     """Return frames × height × width × channels, without copying an array."""
-    masked, video = np.ma.is_masked(frames), np.asarray(on_host(frames))
+    frames = on_host(frames)
+    masked, video = np.ma.is_masked(frames), np.asarray(frames)
     if video.dtype.kind not in "biuf":
         raise ValueError(f"frames must hold real numbers, not {video.dtype}.")
     channels_first = video.ndim == 4 and video.shape[1] <= 4 < video.shape[3]
