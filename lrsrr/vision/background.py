@@ -68,9 +68,8 @@ def object_odds(residuals: np.ndarray, unit: np.ndarray, scale: np.ndarray) -> n
     density, zero = np.empty_like(Y), np.zeros(Y.shape, Y.dtype)
     variance = np.repeat(scale[:, None], Y.shape[1], axis=1)
     cell_density(density, Y, zero, variance, np.zeros(Y.shape, bool), zero, _TAIL_SHARE)
-    r = channel_mean(
-        np.divide(np.minimum(unit, _MOST_NOISE), density, out=density).reshape(residuals.shape)
-    )
+    ratios = np.divide(np.minimum(unit, _MOST_NOISE), density, out=density)
+    r = channel_mean(ratios.reshape(residuals.shape))
     return (_CAMOUFLAGE + (1 - _CAMOUFLAGE) * r) / (1 - _SPECKLE + _SPECKLE * r)
 
 
@@ -180,10 +179,10 @@ def regress(chunks: Iterable[np.ndarray], codes: np.ndarray, found: Split) -> Re
 
 
 def _median_frame(X: np.ndarray) -> Regression:
+    """Return the robust fit of rank zero to frames as rows."""
     median = quantile(X)
-    return Regression(
-        median[None], np.hypot(quantile(np.abs(X - median)) / NORMAL_MAD, LEAST_NOISE)
-    )
+    deviation = quantile(np.abs(X - median)) / NORMAL_MAD
+    return Regression(median[None], np.hypot(deviation, LEAST_NOISE))
 
 
 def _model_of(fit: Regression, shape: tuple[int, ...], svd: Thresholder) -> Cleaner:
