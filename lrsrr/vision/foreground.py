@@ -32,7 +32,7 @@ _MOST_PIXELS = 10_000  # Larger frames are split in blocks, and then outlined pi
 _REGRESSION_FRAMES = 8  # at a time. Fewer slow the matrix products down.
 _EXTREME = 1e-3  # the share of the values that lie below black, and above white
 _FARTHEST = 10.0  # ranges from black
-_BLOCK_ODDS = 16.0  # for a pixel amid blocks that are all object
+_BLOCK_ODDS = 4.0  # for a pixel amid blocks that are all object
 _FRAME_COPIES = 80  # in float32, that the regression at full size may hold
 
 
