@@ -97,3 +97,14 @@ def test_wrong_cells(kind, timed, accuracy):
     """The error is the duality gap."""
     model = timed(kind(noise="l1", random_state=0).fit, SPIKED, rounds=3)
     accuracy(model.result_.gap, 1e-4)
+
+
+@pytest.mark.benchmark(group="cleaning")
+def test_partial_fit(timed, accuracy):
+    def stream():
+        model = CellCleaner(random_state=0)
+        for batch in np.split(SPIKED, 3):
+            model.partial_fit(batch)
+        return model
+
+    accuracy(relative_error(DATA.clean, timed(stream).transform(SPIKED)), 0.05)

@@ -33,6 +33,7 @@ def test_the_demo_beats_ridge_and_saves_a_picture(capsys):
 
 # For each example, lines that it prints, with the range in which the marked figure must lie.
 RESULTS = {
+    "streaming_background": [(r"fitted once: (\S+)", 0.05, 1), (r"streamed: (\S+)", 0, 0.015)],
     "clustering": [(r"Found (\d+) sub", 6, 6), (r"On new rows: (\S+)%", 98, 100)],
     "custom_backend": [
         (r"depth 6: error (\S+), {'BlockKrylov':", 0, 1e-5),
@@ -41,7 +42,10 @@ RESULTS = {
     "occluded_images": [(r"CV +(\S+)% right", 0, 79), (r"LRSClassifier +(\S+)% right", 80, 100)],
     "semi_supervised": [(r"propagation +(\S+)%", 95, 100), (r"alone +(\S+)%", 0, 90)],
     "spiked_spectra": [(r"ridge +RMSE (\S+)", 0.1, 1), (r"LRSRegressor +RMSE (\S+)", 0, 0.01)],
-    "video_background": [(r"median frame: (\S+)", 0.05, 1), (r"RobustPCA: (\S+)", 0, 1e-3)],
+    "video_background": [
+        (r"median frame: F-measure (\S+)", 0, 0.5),
+        (r"foreground_mask: F-measure (\S+)", 0.97, 1),
+    ],
 }
 
 

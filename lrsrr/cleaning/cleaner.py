@@ -146,6 +146,10 @@ class Cleaner:
         subspaces = tuple(subspace.sparing(columns) for subspace in self.subspaces)
         return replace(self, susceptibility=susceptibility, subspaces=subspaces)
 
+    def leading(self, rank: int) -> "Cleaner":
+        """Return the model with only its strongest components."""
+        return replace(self, basis=self.basis[:rank], variances=self.variances[:rank])
+
     def likeliest(self, X: Array) -> Array:
         """Return the number of the subspace that best explains each complete row."""
         costs = [

@@ -30,9 +30,11 @@ def with_errors(model: Cleaner, sums: CellSums) -> Cleaner:
     rate = float(np.clip(rates.sum(), settings.least_rate, _MOST_RATE))
     # A kind of error whose share reached zero could never come back.
     rates = np.maximum(rates, rate * np.array([1e-3, 1e-3, 1e-3, settings.least_wild_share]))
-    occluded = float(sums.occluded / count)
     return replace(
-        model, error_rate=rate, error_shares=rates / rates.sum(), occluded_share=occluded
+        model,
+        error_rate=rate,
+        error_shares=rates / rates.sum(),
+        occluded_share=sums.occluded_share(),
     )
 
 

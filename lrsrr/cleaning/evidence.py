@@ -10,21 +10,19 @@ import numpy as np
 
 from ..arrays import Array, like, namespace, to_host
 from ..kernels import cleaning as kernels
-from ..kernels.lattice import neighbour_mean
 from . import pictures
 from .search import Cells, Search
 
 if TYPE_CHECKING:
     from .cleaner import Cleaner
 
-_SHADES = 24  # in the histogram of an occluder's brightness, whose prior counts for as many pixels
+_SHADES = 16  # in the histogram of an occluder's brightness, whose prior counts for as many pixels
 _SATURATED = 0.4  # the prior chance that an occluder's pixel lies at a given bound
 _USUAL_TEXTURE = 3.0  # the density of a clean roughness over an occluder's, until it is learned,
 _UNSEEN_TEXTURE = 0.06  # and the least that it can be
 _TAIL_SHARE = 0.015  # In a region many moderate residuals count, so the tails are light.
 _MOST_COVERED = 0.6  # The rest of an image could not speak for more.
 _LEAST_DOUBT = 0.4  # the noise variance that is added to every cell's, for errors in patches
-_SMOOTHING = 0.67  # the share of a pixel's evidence that comes from its neighbours
 
 
 class Evidence:
@@ -72,8 +70,7 @@ class Evidence:
     def log_odds(self, search: Search, masks: np.ndarray) -> np.ndarray:
         """Return the evidence for an occluder at each pixel, of which no one may give too much."""
         log_odds = self.covered(masks) - self.clean(search)
-        log_odds = np.minimum(log_odds, self.model.settings.most_evidence)
-        return (1 - _SMOOTHING) * log_odds + _SMOOTHING * neighbour_mean(log_odds)
+        return pictures.smoothed(np.minimum(log_odds, self.model.settings.most_evidence))
 
     def log_likelihood(self, search: Search, masks: np.ndarray) -> np.ndarray:
         """Return the log density of each image, its mask and its codes, for each pixel.

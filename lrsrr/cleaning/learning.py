@@ -27,10 +27,11 @@ _FOLDS = 5
 _SPARE_AXES = 16
 _GAPS = 0.02  # of the cells
 _FALLING = 0.35  # in log noise: its variance has halved in a round
-_LEAST_SHARE = 0.3  # of right cells in a column. A larger gain than one over this adds only noise.
 _SINGLE_CELLS = 2**19  # Above this many, float32 pays,
 _SINGLE_SIGNAL = 1e6  # and below this signal over noise, it is precise enough.
+_UNTAINTED = 5  # leading components, too smooth to draw an occluder
 _FIRST_OCCLUDED = 0.5  # The share of images first taken to be occluded, so that regions are cheap.
+_RARELY_OCCLUDED = 0.06  # Chance alone finds regions in up to a twentieth of clean images.
 
 
 class Learning(Method):
@@ -99,23 +100,45 @@ class Learning(Method):
 
     def nearly_done(self, residuals: Residuals, tol: float) -> bool:
         """Look for regions only once the plain model has settled: before that, it explains none."""
-        shape = self.problem.image_shape
-        if self.model.image_shape != shape and max(residuals) <= 3 * tol:
-            self.model, *self.fold_models = (
-                replace(model, image_shape=shape, occluded_share=_FIRST_OCCLUDED)
-                for model in (self.model, *self.fold_models)
-            )
-            return False
+        if self.model.image_shape != self.problem.image_shape and max(residuals) <= 3 * tol:
+            return not self._seek_regions()
         return max(residuals) <= tol
+
+    def _seek_regions(self) -> bool:
+        """Turn regions on, and tell whether the training images have enough to learn anew for.
+
+        If most have one, the weaker components have learned to draw them, and are dropped. If few
+        do, they are likelier rare content than occluders, and the model keeps what it has of them.
+        """
+        models = [
+            replace(model, image_shape=self.problem.image_shape, occluded_share=_FIRST_OCCLUDED)
+            for model in (self.model, *self.fold_models)
+        ]
+        leading = [model.leading(_UNTAINTED) for model in models]
+        if self._survey(self.folds[0], leading[1]).occluded_share() > _FIRST_OCCLUDED:
+            self.model, *self.fold_models = leading
+            self.least_noise = np.inf
+            return True
+        surveys = map(self._survey, self.folds, models[1:])
+        sums = CellSums(*add_up(surveys))
+        if rare := sums.occluded_share() < _RARELY_OCCLUDED:
+            texture = texture_density(sums.textures)
+            models = [replace(model, texture=texture, occluded_share=0.0) for model in models]
+        self.model, *self.fold_models = models
+        return not rare
+
+    def _survey(self, rows: Rows, model: Cleaner) -> CellSums:
+        return sum_rows(rows, model, self._probe(), self.gain, self._single())[0]
+
+    def _single(self) -> bool:
+        large = self.problem.sample.X.size > _SINGLE_CELLS
+        return large and self.model.signal_to_noise < _SINGLE_SIGNAL
 
     def _learn_cells(
         self, parts: list[Rows], models: list[Cleaner]
     ) -> tuple[list[Moments], np.ndarray]:
         """Code each part by its model, and update the noise and the errors."""
-        model, probe = self.model, self._probe()
-        single = (
-            self.problem.sample.X.size > _SINGLE_CELLS and model.signal_to_noise < _SINGLE_SIGNAL
-        )
+        model, probe, single = self.model, self._probe(), self._single()
         pairs = zip(parts, models, strict=True)
         found = [sum_rows(rows, coder, probe, self.gain, single) for rows, coder in pairs]
         self.sums = sums = CellSums(*add_up(cells for cells, _ in found))
@@ -131,7 +154,7 @@ class Learning(Method):
         if self.problem.whole:
             self.model = estimates.leaning(self.model, self.problem.whole)
         share = sums.right / sum(part.weight for part in moments)
-        self.gain = 1 / np.maximum(share, _LEAST_SHARE)
+        self.gain = estimates.gain(share)
         self.noise = float(np.mean(self.gain**2 * share))  # of a completed cell
         return moments, probe
 
@@ -146,8 +169,7 @@ class Learning(Method):
     def _most(self) -> int:
         if self.problem.rank is not None:
             return self.problem.rank
-        strong = self.model.strong_components(self.weights.sum())
-        return max(self.model.settings.components, 2 * strong)
+        return estimates.most_components(self.model, self.weights.sum())
 
     def _subspace(self, parts: list[Moments], probe: np.ndarray) -> tuple[Cleaner, np.ndarray]:
         model, axes = estimates.with_subspace(

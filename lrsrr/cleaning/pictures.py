@@ -45,15 +45,18 @@ def grey_images(model: "Cleaner", Y: Array) -> np.ndarray:
     return per_pixel(model, Y * like(model.unit / span, Y) + like(offset, Y))
 
 
+def smoothed(images: np.ndarray) -> np.ndarray:
+    """Average each pixel with its four neighbours."""
+    return 0.2 * images + 0.8 * neighbour_mean(images)
+
+
 def texture_bins(model: "Cleaner", images: np.ndarray) -> np.ndarray:
     """Return each pixel's place in a flattened table of brightness against log roughness.
 
     Roughness is the local mean of a pixel's distance from the mean of its neighbours.
     """
     around, (levels, grades) = neighbour_mean(images), TEXTURE_BINS
-    roughness = np.abs(images - around)
-    for _ in range(2):
-        roughness = 0.2 * roughness + 0.8 * neighbour_mean(roughness)
+    roughness = smoothed(smoothed(np.abs(images - around)))
     flat = _FLAT * float(np.median(model.unit)) / value_range(model)
     grade = np.log1p(roughness / flat) * (grades / math.log1p(0.5 / flat))
     level = np.clip(around * levels, 0, levels - 1).astype(np.int16)

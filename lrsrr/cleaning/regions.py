@@ -5,7 +5,7 @@ weaker components learn to draw it. So the leading components alone outline it f
 masks, the whole model refines the likeliest outline, and that must then beat the plain posterior.
 """
 
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _OUTLINE_STEPS = 5
 _FIRST_LEVEL = 0.05  # the noise assumed as an outline begins, over the leading variance,
 _LAST_LEVEL = 0.1  # and as it ends, over the signal
+_BRIDGING_STEPS = 16
+_CORRELATION = 4.0  # Neighbours share their noise, so each says less of a far cell.
 _SOLVABLE = 2**23  # k² d, up to which a signal with a band is coded exactly
 
 
@@ -68,7 +70,8 @@ def with_regions(plain: Search) -> Posterior:
     filled = xp.where(cells.observed, cells.Y, plain.prediction)
     evidence = Evidence(model, cells, filled)
     masks = _outlines(evidence)
-    if not (outlined := masks.any(axis=(1, 2))).any():
+    outlined = masks.reshape(len(masks), -1).max(axis=1)
+    if not outlined.any():
         return posterior
 
     rows = _beside(outlined, filled)
@@ -79,9 +82,11 @@ def with_regions(plain: Search) -> Posterior:
     likelier = np.zeros_like(outlined)
     likelier[outlined] = won = gain > model.settings.price * (1 - model.occluded_share)
     if won.any():
+        _bridge(rival)
         occluded = own.cells.observed & ~rival.cells.observed
         found = rival.posterior()._replace(observed=own.cells.observed, occluded=occluded)
-        for part, other in zip(posterior, found, strict=True):
+        pairs: Iterable[tuple[Array, Array]] = zip(posterior, found, strict=True)
+        for part, other in pairs:
             part[_beside(likelier, filled)] = other[_beside(won, filled)]
     return posterior
 
@@ -98,8 +103,7 @@ def first_masks(height: int, width: int) -> list[np.ndarray]:
 def _outlines(evidence: Evidence) -> np.ndarray:
     """Return the likeliest mask that the leading components find for each image."""
     model, (n, height, width) = evidence.model, evidence.seen.shape
-    k, found, likelihoods = model.settings.outline_rank, [], []
-    leading = replace(model, basis=model.basis[:k], variances=model.variances[:k])
+    leading, found, likelihoods = model.leading(model.settings.outline_rank), [], []
     for first in first_masks(height, width):
         search = MaskedSearch(leading, evidence, np.tile(first, (n, 1, 1)))
         search.outline(_LAST_LEVEL * model.signal_to_noise, moving=True)
@@ -114,11 +118,20 @@ def _refined(evidence: Evidence, masks: np.ndarray) -> MaskedSearch:
     search.outline(model.signal_to_noise, moving=False)
     search.moving = True
     search.run()
-    # A band takes with it nearly all that is known of some components, as a patch does not.
-    if masks.shape[1] == 1 and 0 < len(model.basis) * model.basis.size <= _SOLVABLE:
-        search.moving = False
-        search.finish_exactly()
+    search.moving = False
     return search
+
+
+def _bridge(search: MaskedSearch) -> None:
+    """Solve for the codes more closely: a region takes most of what is known of some components.
+
+    A band of a signal takes nearly all of it, which only an exact solve can follow.
+    """
+    basis = search.model.basis
+    if search.masks.shape[1] == 1 and 0 < len(basis) * basis.size <= _SOLVABLE:
+        search.finish_exactly()
+    else:
+        search.converge(_BRIDGING_STEPS, _CORRELATION)
 
 
 def _beside(marks: np.ndarray, reference: Array) -> Array:

@@ -76,6 +76,14 @@ class Search:
                 self.update_row(cool)
         return self
 
+    def converge(self, n_steps: int, factor: float) -> None:
+        """Move only the codes, under that `factor` times the noise, and then judge the cells."""
+        level = factor * minimum(self.row_scale, self.row_scale**0.25)
+        for _ in range(n_steps):
+            self.codes.step(self.trust, self.pull, self.trusted, level)
+            self.pull = self.trust * (self.cells.Y - self.codes.fit)
+        self.judge()
+
     def finish_exactly(self) -> None:
         """Take a few more steps, each with a solve for the codes."""
         self.codes = ExactCodes(self.model.basis, self.model.variances, self.cells.Y)

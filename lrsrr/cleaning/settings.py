@@ -33,9 +33,9 @@ class Settings(NamedTuple):
     #: The log-odds that a pixel is occluded, before its value and texture are seen.
     region_odds: float = 0.27
     #: The share of a cell's whole variance that is unknown inside a region.
-    doubt: float = 0.12
+    doubt: float = 0.06
     #: The most log-odds that one pixel may give, so that a speck makes no region.
-    most_evidence: float = 2.0
+    most_evidence: float = 3.0
     #: The log-likelihood that a unit length of boundary costs, where the image is even.
     boundary: float = 3.6
     #: The step between neighbours, over the range of the pixels, that halves that cost.
@@ -49,7 +49,7 @@ class Settings(NamedTuple):
     #: The number of leading components that outline a region.
     outline_rank: int = 64
     #: The gain in log-likelihood, for each pixel, needed to find regions if training had none.
-    price: float = 0.19
+    price: float = 0.25
 
     # Learning.
     #: The noise first assumed, in spreads. A rare true value must be seen to be predicted.

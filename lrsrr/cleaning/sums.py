@@ -29,6 +29,10 @@ class CellSums(NamedTuple):
     occluded: np.ndarray  # one number: the observed cells of occluded images
     textures: np.ndarray  # the cells outside regions, by brightness and roughness
 
+    def occluded_share(self) -> float:
+        """Return the share of the images that have a region."""
+        return float(self.occluded / max(self.observed.sum(), 1.0))
+
 
 class Moments(NamedTuple):
     """The weight and mean of some completed rows, and `probe` times their scatter matrix."""
