@@ -55,7 +55,8 @@ def _one_blas_thread() -> Iterator[int]:
         try:
             for blas in threaded:
                 blas.set_num_threads(1)
-            yield min(counts.values()) if all(blas.num_threads == 1 for blas in threaded) else 1
+            # Another package may have loaded a serial BLAS, which says nothing of the cores.
+            yield max(counts.values()) if all(blas.num_threads == 1 for blas in threaded) else 1
         finally:
             for blas in threaded:
                 if blas.num_threads == 1:

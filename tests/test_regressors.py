@@ -191,7 +191,7 @@ def test_shapes_follow_ridge(regressor, targets, data):
 
 @pytest.mark.parametrize(
     "setting",
-    [{"image_shape": (7, 7)}, {"image_shape": (60,)}, {"output_weights": [1]}, {"loss": "l1"}],
+    [{"image_shape": (7, 7)}, {"image_shape": (59,)}, {"output_weights": [1]}, {"loss": "l1"}],
 )
 def test_a_bad_setting_is_named(setting, data):
     with pytest.raises(ValueError, match=next(iter(setting))):

@@ -13,9 +13,9 @@ from lrsrr.threads import borrowed_cores, thread_map
 
 
 def blas_threads():
-    return {
-        library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"
-    }
+    """Leave out serial builds, such as the one that comes with CVXPY's SCS."""
+    libraries = [library for library in threadpool_info() if library["user_api"] == "blas"]
+    return {blas["num_threads"] for blas in libraries if blas.get("threading_layer") != "disabled"}
 
 
 def side_by_side(function):

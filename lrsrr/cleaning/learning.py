@@ -30,7 +30,8 @@ _FALLING = 0.35  # in log noise: its variance has halved in a round
 _SINGLE_CELLS = 2**19  # Above this many, float32 pays,
 _SINGLE_SIGNAL = 1e6  # and below this signal over noise, it is precise enough.
 _UNTAINTED = 5  # leading components, too smooth to draw an occluder
-_FIRST_OCCLUDED = 0.5  # The share of images first taken to be occluded, so that regions are cheap.
+_FIRST_OCCLUDED = 0.5  # the share otherwise assumed at first, so that regions are cheap
+_MOSTLY_OCCLUDED = 0.5  # the share in which those must find regions, at no price, to be kept alone
 _RARELY_OCCLUDED = 0.06  # Chance alone finds regions in up to a twentieth of clean images.
 
 
@@ -114,8 +115,8 @@ class Learning(Method):
             replace(model, image_shape=self.problem.image_shape, occluded_share=_FIRST_OCCLUDED)
             for model in (self.model, *self.fold_models)
         ]
-        leading = [model.leading(_UNTAINTED) for model in models]
-        if self._survey(self.folds[0], leading[1]).occluded_share() > _FIRST_OCCLUDED:
+        leading = [replace(model.leading(_UNTAINTED), occluded_share=1.0) for model in models]
+        if self._survey(self.folds[0], leading[1]).occluded_share() > _MOSTLY_OCCLUDED:
             self.model, *self.fold_models = leading
             self.least_noise = np.inf
             return True

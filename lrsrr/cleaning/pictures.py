@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 TEXTURE_BINS = 16, 24  # of brightness and of roughness
 _FLAT = 0.06  # of the noise: less roughness than this is taken for none
-_SIDE = 48  # In larger images neighbours say much the same, so a boundary costs more.
+_SIDE = 36  # pixels. The cost of a boundary scales with the side, so that it keeps up with areas.
 
 
 def lattice(image_shape: tuple[int, ...]) -> tuple[int, int, int]:
@@ -83,7 +83,7 @@ class Boundaries:
 
     def __init__(self, model: "Cleaner", images: np.ndarray) -> None:
         settings, (_, height, width) = model.settings, images.shape
-        size = max(min(height, width) / _SIDE, 1.0)
+        size = math.sqrt(height * width) / _SIDE if height > 1 else 1.0
         self.down, self.across = (
             size * settings.boundary / (1 + (np.diff(lines, axis=1) / settings.contrast) ** 2)
             for lines in (images, _transposed(images))

@@ -38,7 +38,8 @@ def repaired(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
     out that the row itself must be out there too.
     """
     xp, Y, doubt = namespace(X), posterior.Y, wrong(model, posterior)
-    residual = clip(Y - posterior.prediction, model.settings.reach * xp.sqrt(posterior.variance))
+    reach = model.settings.reach * xp.sqrt(_HEAVY * posterior.variance)
+    residual = clip(Y - posterior.prediction, reach)
     value = posterior.prediction + (1 - doubt) * residual
     low, high = (like(model.standardise(end), Y) for end in (model.columns.low, model.columns.high))
     beyond = value - minimum(maximum(value, low), high)

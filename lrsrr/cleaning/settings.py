@@ -35,11 +35,11 @@ class Settings(NamedTuple):
     #: The share of a cell's whole variance that is unknown inside a region.
     doubt: float = 0.06
     #: The most log-odds that one pixel may give, so that a speck makes no region.
-    most_evidence: float = 3.0
+    most_evidence: float = 2.5
     #: The log-likelihood that a unit length of boundary costs, where the image is even.
     boundary: float = 3.6
     #: The step between neighbours, over the range of the pixels, that halves that cost.
-    contrast: float = 0.45
+    contrast: float = 0.5
     #: The cost of a unit length of the frame.
     frame: float = 2.0
     #: The share that counts of what an occluder gains by being evenly bright.
