@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.ndimage import convolve, gaussian_filter
+from scipy.ndimage import convolve, gaussian_filter, maximum_filter
 
 from lrsrr import CellCleaner, LRSClassifier, LRSRegressor
 from lrsrr.datasets import add_occlusions, drop_cells
@@ -59,9 +59,11 @@ def covered(X, rng, content):
 def test_a_new_occluder_is_outlined(scenes, content, gaps, rng):
     model, clean = scenes
     X = drop_cells(covered(clean, rng, content), gaps, random_state=0)
-    flags, hidden = model.flag_cells(X), (X != clean) & ~np.isnan(X)
+    flags, hidden = model.flag_cells(X), (clean != X) & ~np.isnan(X)
     assert flags[hidden].mean() > 0.9
-    assert flags[~hidden].mean() < 0.05
+    # Texture is pooled over two pixels, so a mask may overshoot by as much.
+    near = maximum_filter(hidden.reshape(-1, *SHAPE), (1, 5, 5)).reshape(X.shape)
+    assert flags[~near].mean() < 0.01
 
 
 def test_clean_images_have_no_regions(scenes):

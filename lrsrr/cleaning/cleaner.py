@@ -177,6 +177,11 @@ class Cleaner:
         return float(1 + self.variances.sum() / len(self.unit))
 
     @property
+    def allows_single(self) -> bool:
+        """Whether the noise is far above the rounding of float32."""
+        return self.signal_to_noise < 1e6
+
+    @property
     def n_steps(self) -> int:
         return self.settings.steps + int(math.log10(self.signal_to_noise))
 

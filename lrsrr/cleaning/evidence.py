@@ -73,7 +73,7 @@ class Evidence:
         return pictures.smoothed(np.minimum(log_odds, self.model.settings.most_evidence))
 
     def log_likelihood(self, search: Search, masks: np.ndarray) -> np.ndarray:
-        """Return the log density of each image, its mask and its codes, for each pixel.
+        """Return the log density of each image, its mask and its codes.
 
         A mask's histogram was fitted to its own pixels, and a plain wall has as sharp a one as any
         occluder. So only a share of what it gains counts, and every mask is allowed a fixed part.
@@ -83,4 +83,4 @@ class Evidence:
         pixels = np.where(masks, covered + settings.allowance * self.seen, self.clean(search))
         codes = to_host(search.codes.length()) * len(search.model.basis)
         total = pixels.sum(axis=(1, 2), dtype=float) - self.boundaries.cost(masks) - codes
-        return np.where(masks.mean(axis=(1, 2)) > _MOST_COVERED, -np.inf, total / masks[0].size)
+        return np.where(masks.mean(axis=(1, 2)) > _MOST_COVERED, -np.inf, total)

@@ -27,8 +27,7 @@ _FOLDS = 5
 _SPARE_AXES = 16
 _GAPS = 0.02  # of the cells
 _FALLING = 0.35  # in log noise: its variance has halved in a round
-_SINGLE_CELLS = 2**19  # Above this many, float32 pays,
-_SINGLE_SIGNAL = 1e6  # and below this signal over noise, it is precise enough.
+_SINGLE_CELLS = 2**19  # Above this many, float32 pays.
 _UNTAINTED = 5  # leading components, too smooth to draw an occluder
 _FIRST_OCCLUDED = 0.5  # the share otherwise assumed at first, so that regions are cheap
 _MOSTLY_OCCLUDED = 0.5  # the share in which those must find regions, at no price, to be kept alone
@@ -132,8 +131,7 @@ class Learning(Method):
         return sum_rows(rows, model, self._probe(), self.gain, self._single())[0]
 
     def _single(self) -> bool:
-        large = self.problem.sample.X.size > _SINGLE_CELLS
-        return large and self.model.signal_to_noise < _SINGLE_SIGNAL
+        return self.problem.sample.X.size > _SINGLE_CELLS and self.model.allows_single
 
     def _learn_cells(
         self, parts: list[Rows], models: list[Cleaner]

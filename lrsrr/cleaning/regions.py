@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _OUTLINE_STEPS = 5
 _FIRST_LEVEL = 0.05  # the noise assumed as an outline begins, over the leading variance,
 _LAST_LEVEL = 0.1  # and as it ends, over the signal
+_FEWEST_PIXELS = 256  # The gain that chance brings shrinks no further in a smaller image.
 _BRIDGING_STEPS = 16
 _CORRELATION = 4.0  # Neighbours share their noise, so each says less of a far cell.
 _SOLVABLE = 2**23  # k² d, up to which a signal with a band is coded exactly
@@ -80,7 +81,8 @@ def with_regions(plain: Search) -> Posterior:
     plain_likelihood = evidence.log_likelihood(plain, np.zeros_like(masks))[outlined]
     gain = own.log_likelihood(rival, rival.masks) - plain_likelihood
     likelier = np.zeros_like(outlined)
-    likelier[outlined] = won = gain > model.settings.price * (1 - model.occluded_share)
+    price = model.settings.price * (1 - model.occluded_share) * max(masks[0].size, _FEWEST_PIXELS)
+    likelier[outlined] = won = gain > price
     if won.any():
         _bridge(rival)
         occluded = own.cells.observed & ~rival.cells.observed
