@@ -20,7 +20,9 @@ CASES = {
     "digits": "10% uniform",
     "coil20": "10% uniform",
 }
-OF_REGIONS = "window", "cohesion", "doubt", "smoothness", "boundary", "price"
+OF_REGIONS = Settings._fields[
+    Settings._fields.index("region_odds") : Settings._fields.index("price") + 1
+]
 
 
 def repaired(train, new, settings, image_shape=None):

@@ -4,8 +4,10 @@ import numpy as np
 
 from ..arrays import Array, like, namespace
 from ..kernels import cleaning as kernels
-from ..kernels import maximum, minimum
+from ..kernels import maximum
+from ..kernels.compiling import portable
 from ..kernels.inverses import inverses
+from ..kernels.scalar import row_sums, unit_clip
 
 _TINY = 1e-30
 _CHEAP, _AFFORDABLE = 2**14, 2**16  # k² d, the cost of solving for one row
@@ -25,8 +27,9 @@ class Codes:
         self.fit, self.information = xp.zeros_like(Y), xp.zeros_like(Y[:, 0])
         self.z = like(np.zeros((Y.shape[0], len(basis))), Y)
         self.covariance = self.z + self.variances  # of z, over the scale
-        self._direction = self._gradient = self.z
-        self._size = self.information + 1
+        self._per_code = like(1 / (variances * len(variances)), Y)
+        self._memory = [self.z, self.information[:, None] + 1, self.z]
+        self._constants = [like(np.array([[value]]), Y) for value in (Y.shape[1], _TINY)]
 
     def fit_variance(self) -> Array:
         """Return the variance h of each cell's fit, over that of the row's noise."""
@@ -34,31 +37,55 @@ class Codes:
 
     def step(self, trust: Array, pull: Array, trusted: Array, scale: Array) -> None:
         """Move z, given `pull`, which is trust × (y − fit), and each row's sum of trust."""
-        xp, d = namespace(trust), trust.shape[1]
-        prior = scale[:, None] / self.variances
-        # γ = w / (1 + (1 − γ) h): cells that were lost cost more than their share 1 − w.
-        information = share = trusted / d
-        for _ in range(3):
-            mean_variance = xp.sum(1 / (prior + information[:, None]), axis=1) / d
-            information = share / (1 + (1 - information) * mean_variance)
-        self.information, self.covariance = information, 1 / (prior + information[:, None])
-
-        gradient = pull @ self.V.T - prior * self.z
-        direction = self.covariance * gradient
-        memory = xp.vecdot(direction, gradient - self._gradient) / self._size  # Polak-Ribière
-        self._gradient, self._size = gradient, xp.vecdot(direction, gradient) + _TINY
-        direction = direction + minimum(maximum(memory, 0.0), 1.0)[:, None] * self._direction
+        rows = scale[:, None], trusted[:, None]
+        found = _direction(
+            self.z, pull @ self.V.T, self.variances, *rows, *self._constants, *self._memory
+        )
+        information, self.covariance, slope, stiffness, *self._memory = found
+        direction = self._memory[-1]
         change = direction @ self.V
-        curvature = kernels.weighted_squares(change, trust)[:, 0]
-        curvature += xp.vecdot(prior * direction, direction) + _TINY
-        length = (xp.vecdot(gradient, direction) / curvature)[:, None]
-        change *= length
-        self.fit += change
-        self.z, self._direction = self.z + length * direction, direction
+        length = slope / (kernels.weighted_squares(change, trust) + stiffness)
+        kernels.advance(self.fit, change, length[:, 0])
+        self.z, self.information = self.z + length * direction, information[:, 0]
 
     def length(self) -> Array:
         """Return the mean square of each row's codes, in their own deviations."""
-        return namespace(self.z).vecdot(self.z, self.z / self.variances) / max(self.z.shape[1], 1)
+        return (self.z * self.z) @ self._per_code
+
+
+@portable
+def _direction(
+    z: Array,
+    pulled: Array,
+    variances: Array,
+    scale: Array,
+    trusted: Array,
+    d: Array,
+    tiny: Array,
+    last_gradient: Array,
+    last_size: Array,
+    last_direction: Array,
+) -> tuple[Array, ...]:
+    """Return the information γ, the covariance, and a direction of conjugate gradients.
+
+    That is the slope along it, the prior's part of the curvature, and the next call's last three
+    arguments. What has one value for each row is a column.
+    """
+    one = d / d  # A literal would widen float32.
+    prior = scale / variances
+    # γ = w / (1 + (1 − γ) h): cells that were lost cost more than their share 1 − w.
+    information = share = trusted / d
+    for _ in range(3):
+        mean_variance = row_sums(one / (prior + information)) / d
+        information = share / (one + (one - information) * mean_variance)
+    covariance = one / (prior + information)
+    gradient = pulled - prior * z
+    direction = covariance * gradient
+    memory = row_sums(direction * (gradient - last_gradient)) / last_size  # Polak-Ribière
+    size = row_sums(direction * gradient) + tiny
+    direction = direction + unit_clip(memory) * last_direction
+    slope, stiffness = row_sums(gradient * direction), row_sums(prior * direction * direction)
+    return information, covariance, slope, stiffness + tiny, gradient, size, direction
 
 
 class ExactCodes(Codes):

@@ -120,18 +120,15 @@ class Search:
 
     def update_row(self, cool: bool) -> None:
         """Take an EM step for each row's error rate and scale."""
-        settings, doubted = self.model.settings, self.count - self.trusted
-        share = (doubted - settings.chance) / (self.count + 1)
-        rate = maximum(settings.contagion * share, self.model.error_rate)
-        self.rate = maximum(rate, settings.cooling * self.rate) if cool else rate
-        # Most cells cannot be wrong. Any beyond half count as right.
-        excess = maximum(doubted - self.count / 2, 0.0)
-        total = self.row_scale * (self.scores + self._doubted_score(excess > 0) * excess)
-        # As in a multivariate t, a row that lies far out is expected to be noisier too.
-        total += settings.scale_prior * maximum(self.codes.length(), 1.0)
-        scale = total / (settings.scale_prior + self.trusted + excess)
-        # Wrong cells that are still in the fit hold the scale up, so push it down at first.
-        self.row_scale = maximum(settings.cooling * scale, minimum(scale, 1.0)) if cool else scale
+        settings = self.model.settings
+        doubted_score = self._doubted_score(2 * self.trusted < self.count)
+        rows = self.count, self.trusted, self.scores, doubted_score, self.codes.length()
+        rate, scale = self.rate[None, :] * 1, self.row_scale[None, :] * 1
+        kernels.row_estimates(
+            *(rate, scale, *(values[None, :] for values in rows), self.model.error_rate),
+            *(settings.contagion, settings.chance, settings.scale_prior, settings.cooling, cool),
+        )
+        self.rate, self.row_scale = rate[0, :], scale[0, :]
 
     def _doubted_score(self, rows: Array) -> Array:
         """Return the mean score of the doubted cells of some rows, and zero for the other rows.
@@ -140,8 +137,8 @@ class Search:
         small, which brings it down.
         """
         xp, (Y, observed, *_) = namespace(rows), self.cells
-        mean = xp.zeros_like(self.count)
-        if not xp.any(rows):
+        mean = self.count * 0
+        if not xp.count_nonzero(rows):
             return mean
         doubt = xp.where(observed[rows], 1 - self.trust[rows], 0.0)
         deviation = xp.abs(Y[rows] - self.prediction[rows]) / xp.sqrt(self.variance[rows])

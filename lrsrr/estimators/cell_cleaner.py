@@ -30,8 +30,8 @@ class CellCleaner(LearningModel):
         The probability of being wrong above which a cell is flagged and replaced. At 1 nothing
         is flagged, and only NaN is filled.
     image_shape : tuple, optional
-        (height, width) or (height, width, channels) if rows are images. Occluded regions are then
-        found too.
+        (height, width) or (height, width, channels) if rows are images, or (length,) if they are
+        spectra or signals. Occluded regions and bands are then found too.
     solver : Solver, optional
         Runs the rounds of learning.
     random_state : int or RandomState, optional

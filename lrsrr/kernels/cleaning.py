@@ -177,6 +177,45 @@ def weighted_squares(X: Cell, weights: Cell) -> tuple:
     return (weights * X * X,)
 
 
+@fused()
+def advance(X: Out, change: Cell, length: Row) -> tuple:
+    """Add to each row its `length` times the `change`."""
+    return (X + length * change,)
+
+
+@fused()
+def row_estimates(
+    rate: Out,
+    scale: Out,
+    count: Cell,
+    trusted: Cell,
+    scores: Cell,
+    doubted_score: Cell,
+    length: Cell,
+    error_rate: float,
+    contagion: float,
+    chance: float,
+    scale_prior: float,
+    cooling: float,
+    cool: float,
+) -> tuple:
+    """Take an EM step for rows' error rates and scales. Each argument is one line of rows.
+
+    `length` is the mean square of a row's codes. If `cool` is not zero, the rate falls by at most
+    the factor `cooling`, and the scale is pushed down by it.
+    """
+    one, doubted = typed(1, rate), count - trusted
+    found = maximum(contagion * (doubted - chance) / (count + one), error_rate)
+    rate = maximum(found, cool * cooling * rate)
+    # Most cells cannot be wrong. Any beyond half count as right.
+    excess = maximum(doubted - count / (one + one), one - one)
+    # As in a multivariate t, a row that lies far out is expected to be noisier too.
+    total = scale * (scores + doubted_score * excess) + scale_prior * maximum(length, one)
+    scale = total / (scale_prior + trusted + excess)
+    # Wrong cells that are still in the fit hold the scale up, so push it down at first.
+    return rate, where(cool > one - one, maximum(cooling * scale, minimum(scale, one)), scale)
+
+
 @fused(n_sums=12, by="column")
 def noise_sums(
     Y: Cell,

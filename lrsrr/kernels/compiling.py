@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,20 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
         kernel._cache = _Cache(function)
     return kernel
+
+
+def portable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Run a function of whole arrays as one compiled call on NumPy's, and as it is on others.
+
+    On a few rows, NumPy's cost for each operation is far more than the arithmetic.
+    """
+    kernel = compiled(function)
+
+    @wraps(function)
+    def call(first: Any, *others: Any) -> Any:
+        return (kernel if isinstance(first, np.ndarray) else function)(first, *others)
+
+    return call
 
 
 class _Cache(FunctionCache):

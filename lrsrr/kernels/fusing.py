@@ -33,7 +33,8 @@ _CORES = os.cpu_count() or 1
 
 # Numba cannot vectorise a loop over a variable number of arrays, so each formula gets its own.
 _LOOP = """
-def loop({names}, _zero, _sums):
+def loop({names}, _sums):
+    _zero = {first}.dtype.type(0)
     _step = 1 if len(_sums) > 1 else 0
     for i in range({first}.shape[0]):
         {reset}
@@ -55,27 +56,23 @@ class Kernel:
         self.formula, self.n_sums, self.by = formula, n_sums, by
         parameters = inspect.signature(formula).parameters
         self.kinds = {name: parameter.annotation for name, parameter in parameters.items()}
+        self._numbers = [place for place, kind in enumerate(self.kinds.values()) if kind is float]
 
     def __call__(self, *arguments: Any) -> Array:
-        first = arguments[0]
+        first, values = arguments[0], list(arguments)
         numpy = isinstance(first, np.ndarray)
-        number = first.dtype.type if numpy else lambda value: like(value, first)
-        values = [
-            number(value) if kind is float else value
-            for kind, value in zip(self.kinds.values(), arguments, strict=True)
-        ]
+        for place in self._numbers:
+            values[place] = first.dtype.type(values[place]) if numpy else like(values[place], first)
         if not numpy:
             on_gpu = is_torch_array(first) and first.is_cuda
             return (self._torch_pass if on_gpu else self._array_pass)(*values)
         if not COMPILING:
             with np.errstate(all="ignore"):  # Both sides of each `where` are evaluated.
                 return self._array_pass(*values)
-        count = min(first.size // _CELLS_PER_THREAD, _CORES)
-        if count < 2:
+        if first.size < 2 * _CELLS_PER_THREAD:
             return self._numba_pass(values)
-        parts = thread_map(
-            lambda rows: self._numba_pass(self._cut(values, rows)), even_slices(len(first), count)
-        )
+        slices = even_slices(len(first), min(first.size // _CELLS_PER_THREAD, _CORES))
+        parts = thread_map(lambda rows: self._numba_pass(self._cut(values, rows)), slices)
         return np.concatenate(parts) if self.by == "row" else sum(parts)
 
     def _cut(self, values: list, rows: slice) -> list:
@@ -84,9 +81,9 @@ class Kernel:
 
     def _numba_pass(self, values: list) -> np.ndarray:
         (n, d), dtype = values[0].shape, values[0].dtype
-        shapes = {None: (1, self.n_sums), "row": (n, self.n_sums), "column": (self.n_sums, d)}
-        sums = np.zeros(shapes[self.by], dtype if self.by else float)
-        self._loop(*values, dtype.type(0), sums)
+        shape = (self.n_sums, d) if self.by == "column" else (n if self.by else 1, self.n_sums)
+        sums = np.zeros(shape, dtype if self.by else float)
+        self._loop(*values, sums)
         return sums if self.by else sums[0]
 
     def terms(self, *values: Array) -> tuple:
