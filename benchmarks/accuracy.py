@@ -5,13 +5,11 @@ benchmarks.cleaning covers more data sets, and more kinds of wrong and missing c
 
 import warnings
 
-import numpy as np
-from sklearn.linear_model import RidgeClassifierCV
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import data_parser, load, print_table
+from benchmarks.common import data_parser, print_table
 from benchmarks.regression_cases import POSE_SHAPE, pose_task, rivals, table_task
-from lrsrr import LRSClassifier, LRSRegressor
+from lrsrr import LRSRegressor
 from lrsrr.datasets import add_occlusions, add_salt_and_pepper, add_spikes
 
 SPIKE_PERCENT = {"tecator": 20, "corn": 20, "gasoline": 20, "diabetes": 5}
@@ -51,34 +49,12 @@ def regression_rows(tasks):
             yield task.name, label, *(f"{c} ({s:.2g})" for c, s in zip(cells, seconds, strict=True))
 
 
-def face_rows(folder):
-    data, shape = load(folder, "yaleb_48x42"), (48, 42)
-    clean, labels = data["X"] / 255, data["labels"]
-    train = np.random.default_rng(0).random(len(clean)) < 0.5
-
-    def fit(X):
-        ridge = RidgeClassifierCV(np.logspace(-3, 5, 17))
-        ours = LRSClassifier(image_shape=shape, random_state=0)
-        return [model.fit(X[train], labels[train]) for model in (ridge, ours)]
-
-    def errors(models, X):
-        return [100 * (1 - model.score(X[~train], labels[~train])) for model in models]
-
-    fitted_on_clean = fit(clean)
-    yield "none", *errors(fitted_on_clean, clean)
-    for content in "white", "dark", "stripes", "photograph":
-        X = add_occlusions(clean, shape, 16, content=content, random_state=0)
-        yield content, *errors(fit(X), X)
-        yield f"{content}, only at prediction", *errors(fitted_on_clean, X)
-
-
 def main() -> None:
     folder = data_parser(__doc__).parse_args().data
     warnings.simplefilter("ignore")  # HuberRegressor often stops at its iteration limit.
     tasks = [pose_task(folder), *(table_task(folder, name) for name in SPIKE_PERCENT)]
     with threadpool_limits(1):
         print_table(["Data", "Corruption", *rivals(), "LRSRegressor"], regression_rows(tasks))
-        print_table(["16 × 16 block", "RidgeClassifierCV", "LRSClassifier"], face_rows(folder))
 
 
 if __name__ == "__main__":

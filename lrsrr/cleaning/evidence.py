@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 
 _SHADES = 16  # in the histogram of an occluder's brightness, whose prior counts for as many pixels
 _SATURATED = 0.4  # the prior chance that an occluder's pixel lies at a given bound
-_USUAL_TEXTURE = 3.0  # the density of a clean roughness over an occluder's, until it is learned,
-_UNSEEN_TEXTURE = 0.06  # and the least that it can be
+# The density of a clean roughness, over an occluder's. It is the most until it is learned, and
+# never more, since an occluder can be as flat as any wall.
+_LEAST_TEXTURE, _MOST_TEXTURE = 0.06, 3.0
 _TAIL_SHARE = 0.015  # In a region many moderate residuals count, so the tails are light.
 _MOST_COVERED = 0.6  # The rest of an image could not speak for more.
 _LEAST_DOUBT = 0.4  # the noise variance that is added to every cell's, for errors in patches
@@ -44,12 +45,12 @@ class Evidence:
         self.fixed = pictures.per_pixel(
             model, xp.where(cells.observed & ~cells.at_bound, width, 0.0)
         )
-        texture = np.full_like(images, _USUAL_TEXTURE)
+        texture = np.full_like(images, _MOST_TEXTURE)
         if model.texture is not None:
             learned = model.texture.astype(np.float32).take(pictures.texture_bins(model, images))
-            # A saturated patch is flat in any case.
-            texture = np.where(saturated, np.minimum(learned, texture), learned)
-        self.fixed += self.seen * (settings.region_odds - np.log(texture + _UNSEEN_TEXTURE))
+            texture = np.minimum(learned, texture)
+        texture = np.where(saturated, np.minimum(texture, 1), texture)  # They are flat in any case.
+        self.fixed += self.seen * (settings.region_odds - np.log(texture + _LEAST_TEXTURE))
 
     def covered(self, masks: np.ndarray) -> np.ndarray:
         """Return the log density of each pixel in an occluder like the one under its mask."""

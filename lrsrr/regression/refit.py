@@ -65,10 +65,11 @@ class Refit:
 
         NaN in Y is an unknown response. Targets that are known in the same rows share a fit.
         """
-        # Pixels share a unit; one that seldom varies must not count for more.
-        spread = np.full(X.shape[1], sample.spread.mean()) if cleaner.image_shape else sample.spread
+        pixels = len(cleaner.image_shape or ()) > 1
         importance = self.importance if self.importance.any() else np.ones(Y.shape[1])
-        ridge = Ridge(self.strength, self.loss, self.classes, sample.centre, spread, importance)
+        ridge = Ridge(
+            self.strength, self.loss, self.classes, sample.centre, sample.spread, importance, pixels
+        )
         parts = _labelled(X, Y, weights, groups, sample, cleaner, cleaned)
         fits, parts, spared = _fit_and_spare(ridge, parts)
         cleaner = cleaner.sparing(spared)
