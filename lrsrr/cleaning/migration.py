@@ -12,12 +12,14 @@ from .settings import Settings
 _KEPT = "centre", "unit", "basis", "variances", "image_shape", "code_centre", "code_spread"
 
 # The stored ridge was fitted on rows cleaned by hard cutoffs on Gaussian noise, with regions found
-# readily. These priors clean alike: the search is suspicious, and the cutoffs then decide.
+# at no price. These priors clean alike: the search is suspicious, and the cutoffs then decide.
 _PRIORS: dict[str, Any] = {
     "error_shares": np.array([0.0, 0.9, 0.0, 0.1]),
     "has_gaps": True,
     "tail_share": 1e-6,
-    "settings": Settings(steps=12, first_scale=0.5, scale_prior=1.0, price=0.05),
+    "settings": Settings(steps=12, first_scale=0.5, scale_prior=1.0)._replace(
+        region_odds=0.9, doubt=0.0, boundary=0.5, frame=0.5, outline_rank=8, price=-1e3
+    ),
 }
 
 

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from .cleaner import Cleaner
 
 _OUTLINE_STEPS = 5
-_FIRST_LEVEL = 0.05  # the noise assumed as an outline begins, over the leading variance,
+_FIRST_LEVEL = 0.02  # the noise assumed as an outline begins, over the leading variance,
 _LAST_LEVEL = 0.1  # and as it ends, over the signal
-_FEWEST_PIXELS = 256  # The gain that chance brings shrinks no further in a smaller image.
+_FEWEST_PIXELS = 512  # The gain that chance brings shrinks no further in a smaller image.
 _BRIDGING_STEPS = 16
 _CORRELATION = 4.0  # Neighbours share their noise, so each says less of a far cell.
 _SOLVABLE = 2**23  # k² d, up to which a signal with a band is coded exactly

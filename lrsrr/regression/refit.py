@@ -65,11 +65,9 @@ class Refit:
 
         NaN in Y is an unknown response. Targets that are known in the same rows share a fit.
         """
-        pixels = len(cleaner.image_shape or ()) > 1
+        columns, pixels = (sample.centre, sample.spread), len(cleaner.image_shape or ()) > 1
         importance = self.importance if self.importance.any() else np.ones(Y.shape[1])
-        ridge = Ridge(
-            self.strength, self.loss, self.classes, sample.centre, sample.spread, importance, pixels
-        )
+        ridge = Ridge(self.strength, self.loss, self.classes, *columns, importance, pixels)
         parts = _labelled(X, Y, weights, groups, sample, cleaner, cleaned)
         fits, parts, spared = _fit_and_spare(ridge, parts)
         cleaner = cleaner.sparing(spared)
