@@ -42,6 +42,7 @@ def scenes():
         for width in (2, 5)
     )
     X = 0.5 + 0.12 * fields.reshape(540, -1) / fields.std() + rng.normal(0, 0.01, (540, 576))
+    X[0, 0] = 1e6  # One wild cell must not set the range of an occluder's values.
     return CellCleaner(image_shape=SHAPE).fit(X[:500]), X[500:]
 
 

@@ -41,10 +41,9 @@ class Evidence:
         self.shade = shade + _SHADES * np.arange(len(shade))[:, None, None]
         self.prior = np.where(saturated, np.float32(_SATURATED * _SHADES), np.float32(1))
         # The chance of a shade is a density, except at a bound.
-        width = like(np.log(_SHADES * model.unit / pictures.value_range(model)), filled)
-        self.fixed = pictures.per_pixel(
-            model, xp.where(cells.observed & ~cells.at_bound, width, 0.0)
-        )
+        width = np.log(_SHADES * model.unit / pictures.value_range(model)[1])
+        widths = xp.where(cells.observed & ~cells.at_bound, like(width, filled), 0.0)
+        self.fixed = pictures.per_pixel(model, widths)
         texture = np.full_like(images, _MOST_TEXTURE)
         if model.texture is not None:
             learned = model.texture.astype(np.float32).take(pictures.texture_bins(model, images))

@@ -29,8 +29,8 @@ _GAPS = 0.02  # of the cells
 _FALLING = 0.35  # in log noise: its variance has halved in a round
 _SINGLE_CELLS = 2**19  # Above this many, float32 pays.
 _UNTAINTED = 5  # leading components, too smooth to draw an occluder
-_FIRST_OCCLUDED = 0.5  # the share otherwise assumed at first, so that regions are cheap
 _MOSTLY_OCCLUDED = 0.5  # the share in which those must find regions, at no price, to be kept alone
+_FIRST_OCCLUDED = 0.5  # the share otherwise assumed at first, so that regions are cheap
 _RARELY_OCCLUDED = 0.06  # Chance alone finds regions in up to a twentieth of clean images.
 
 

@@ -22,12 +22,20 @@ _SIDE = 36  # pixels. The cost of a boundary scales with the side, so that it ke
 def lattice(image_shape: tuple[int, ...]) -> tuple[int, int, int]:
     """Return the height, the width and the channels."""
     height, width, *channels = (1, *image_shape) if len(image_shape) == 1 else image_shape
+    if width == 1:
+        height, width = 1, height
     return height, width, math.prod(channels)
 
 
-def value_range(model: "Cleaner") -> float:
-    """Return the width of the range over which an occluder's values are spread."""
-    return float(max(model.columns.high.max() - model.columns.low.min(), model.unit.max()))
+def value_range(model: "Cleaner") -> tuple[float, float]:
+    """Return where an occluder's values begin, and over what width they are spread.
+
+    That is the range of the training cells, without any wild ones.
+    """
+    columns, reach = model.columns, model.settings.reach * model.columns.spread
+    low = np.maximum(columns.low, columns.centre - reach).min()
+    high = np.minimum(columns.high, columns.centre + reach).max()
+    return float(low), float(max(high - low, model.unit.max()))
 
 
 def per_pixel(model: "Cleaner", cells: Array) -> np.ndarray:
@@ -40,9 +48,8 @@ def per_pixel(model: "Cleaner", cells: Array) -> np.ndarray:
 
 def grey_images(model: "Cleaner", Y: Array) -> np.ndarray:
     """Return standardised rows as images, in which the training values run from 0 to 1."""
-    span = value_range(model)
-    offset = (model.centre - model.columns.low.min()) / span
-    return per_pixel(model, Y * like(model.unit / span, Y) + like(offset, Y))
+    low, span = value_range(model)
+    return per_pixel(model, Y * like(model.unit / span, Y) + like((model.centre - low) / span, Y))
 
 
 def smoothed(images: np.ndarray) -> np.ndarray:
@@ -57,7 +64,7 @@ def texture_bins(model: "Cleaner", images: np.ndarray) -> np.ndarray:
     """
     around, (levels, grades) = neighbour_mean(images), TEXTURE_BINS
     roughness = smoothed(smoothed(np.abs(images - around)))
-    flat = _FLAT * float(np.median(model.unit)) / value_range(model)
+    flat = _FLAT * float(np.median(model.unit)) / value_range(model)[1]
     grade = np.log1p(roughness / flat) * (grades / math.log1p(0.5 / flat))
     level = np.clip(around * levels, 0, levels - 1).astype(np.int16)
     return level * grades + np.minimum(grade, grades - 1).astype(np.int16)

@@ -18,6 +18,7 @@ Step: TypeAlias = Callable[..., Any]
 
 _BLOCK_CELLS = 2**17  # A block and its temporaries stay in cache between the passes of a step.
 _BLOCK_ROWS = 256  # Shorter blocks slow the matrix products down.
+_LARGEST_BLOCK_CELLS = 2**23  # With very long rows, the temporaries' memory comes first.
 _DEVICE_BLOCK_CELLS = 2**28
 _GROUPS = 32
 
@@ -53,7 +54,8 @@ class LocalRows:
         self._model = X if self._foreign else np.empty(0, self.dtype)
         cells = _DEVICE_BLOCK_CELLS if self._foreign else _BLOCK_CELLS
         n, d = self.shape
-        count = max(-(-n // max(_BLOCK_ROWS, cells // d)), 2 if n * d > 2 * cells else 1)
+        height = max(min(_BLOCK_ROWS, _LARGEST_BLOCK_CELLS // d), cells // d, 1)
+        count = max(-(-n // height), 2 if n * d > 2 * cells else 1)
         count = 1 if whole or count == 1 else count + count % 2  # Two threads finish together.
         arrays = {"X": X} | {name: self._convert(array) for name, array in others.items()}
         self._slices = even_slices(n, count)
