@@ -45,7 +45,7 @@ class AllRows:
         strengths = np.maximum(pilot.strength, 1e-14 * np.trace(gram))
         # A column too rare to vary in the sample had no unit there, so it is standardised here.
         variance = np.diag(gram) / total
-        unseen = fit.ridge.unseen & (variance > 1e-18) & (fit.ridge.strength is None)
+        unseen = (fit.ridge.spread == 0) & (variance > 1e-18) & (fit.ridge.strength is None)
         penalty = np.diag(np.where(unseen, variance, 1.0))
         systems = {s: cho_factor(gram + s * penalty) for s in np.unique(strengths)}
         coef, intercept = pilot.coef, pilot.intercept + centre @ fit.coef - offset

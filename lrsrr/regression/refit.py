@@ -65,9 +65,11 @@ class Refit:
 
         NaN in Y is an unknown response. Targets that are known in the same rows share a fit.
         """
-        columns, pixels = (sample.centre, sample.spread), len(cleaner.image_shape or ()) > 1
+        # Pixels share a unit; one that seldom varies must not count for more.
+        pixels = len(cleaner.image_shape or ()) > 1
+        spread = np.full(X.shape[1], sample.spread.mean()) if pixels else sample.spread
         importance = self.importance if self.importance.any() else np.ones(Y.shape[1])
-        ridge = Ridge(self.strength, self.loss, self.classes, *columns, importance, pixels)
+        ridge = Ridge(self.strength, self.loss, self.classes, sample.centre, spread, importance)
         parts = _labelled(X, Y, weights, groups, sample, cleaner, cleaned)
         fits, parts, spared = _fit_and_spare(ridge, parts)
         cleaner = cleaner.sparing(spared)

@@ -53,12 +53,6 @@ class Ridge(NamedTuple):
     centre: np.ndarray  # of the columns before cleaning
     spread: np.ndarray
     importance: np.ndarray  # of each of the model's targets, in the choices that they share
-    pixels: bool = False  # Then the columns share a unit.
-
-    @property
-    def unseen(self) -> np.ndarray:
-        """Mark the columns whose unit the sample could not show, since they never varied."""
-        return (self.spread == 0) & (not self.pixels)
 
     @property
     def shrinks(self) -> bool:
@@ -118,8 +112,6 @@ class SampleFit:
         if ridge.strength is None:
             least = np.where(ridge.spread > 0, _LEAST_UNIT * ridge.spread, np.abs(ridge.centre) + 1)
             self.unit = np.maximum(mean_and_spread(cleaned, rows.weights)[1], least)
-            if ridge.pixels and ridge.spread.any():
-                self.unit[:] = self.unit[ridge.spread > 0].mean()
             cleaned = cleaned / self.unit
             first = _first_copies(cleaned, rows.Y)
         kept, place = np.unique(first, return_inverse=True)
@@ -153,7 +145,7 @@ class SampleFit:
         """Return what `assess` needs."""
         path, found, weight = self.path, self.found, self.path.weights.mean()
         # Of a row that moves in a column that never did here, the fit knows nothing.
-        unit = np.where(self.ridge.unseen, 1e-9 * self.unit, self.unit)
+        unit = np.where(self.ridge.spread > 0, self.unit, 1e-9 * self.unit)
         intercept = found.intercept + path.mean @ found.coef
         linear = path.mean * self.unit, unit, self.coef * unit[:, None], intercept
         return LinearMap(*linear, path.axes(), path.squares / weight, found.strength / weight)
