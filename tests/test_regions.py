@@ -67,6 +67,15 @@ def test_a_new_occluder_is_outlined(scenes, content, gaps, rng):
     assert flags[~near].mean() < 0.01
 
 
+def test_a_region_is_spared_only_if_most_of_its_columns_are(scenes, rng):
+    model, clean = scenes
+    X = covered(clean, rng, "card")
+    card = (X != clean)[0]
+    few = card & (np.arange(576) % 5 == 0)
+    assert model.cleaner_.sparing(few).flags(X)[:, few].mean() > 0.9
+    assert not model.cleaner_.sparing(card).flags(X)[:, card].any()
+
+
 def test_clean_images_have_no_regions(scenes):
     model, clean = scenes
     assert model.flag_cells(clean).mean() < 1e-3

@@ -21,7 +21,7 @@ _SATURATED = 0.4  # the prior chance that an occluder's pixel lies at a given bo
 # The density of a clean roughness, over an occluder's. It is the most until it is learned, and
 # never more, since an occluder can be as flat as any wall.
 _LEAST_TEXTURE, _MOST_TEXTURE = 0.06, 3.0
-_TAIL_SHARE = 0.003  # In a region many moderate residuals count, so the tails are light.
+_TAIL_SHARE = 0.015  # In a region many moderate residuals count, so the tails are light.
 _MOST_COVERED = 0.6  # The rest of an image could not speak for more.
 _LEAST_DOUBT = 0.4  # the noise variance that is added to every cell's, for errors in patches
 

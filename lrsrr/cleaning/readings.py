@@ -17,10 +17,17 @@ _LIGHT, _HEAVY = 0.84, 5.14
 
 
 def wrong(model: "Cleaner", posterior: Posterior) -> Array:
-    """Return the probability that each cell is wrong or missing, under its column's own prior."""
-    xp, trust = namespace(posterior.trust), posterior.trust
+    """Return the probability that each cell is wrong or missing, under its column's own prior.
+
+    An occluder hides spared columns too. A region that lies mostly in them is a true feature.
+    """
+    xp, trust, right = namespace(posterior.trust), posterior.trust, posterior.observed
     doubt = (1 - trust) * like(model.susceptibility, trust)
-    return xp.where(posterior.observed, doubt / maximum(doubt + trust, 1e-36), 1.0)
+    if posterior.occluded is not None:
+        votes = like(np.where(model.susceptibility > 0, 1.0, -1.0), trust)
+        occluder = xp.astype(posterior.occluded, trust.dtype) @ votes > 0
+        right = right & ~(posterior.occluded & occluder[:, None])
+    return xp.where(right, doubt / maximum(doubt + trust, 1e-36), 1.0)
 
 
 def flags(model: "Cleaner", X: Array, posterior: Posterior) -> Array:

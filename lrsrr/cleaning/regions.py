@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .cleaner import Cleaner
 
 _OUTLINE_STEPS = 5
-_FIRST_LEVEL = 0.02  # the noise assumed as an outline begins, over the leading variance,
+_FIRST_LEVEL = 0.05  # the noise assumed as an outline begins, over the leading variance,
 _LAST_LEVEL = 0.1  # and as it ends, over the signal
 _FEWEST_PIXELS = 512  # The gain that chance brings shrinks no further in a smaller image.
 _BRIDGING_STEPS = 16
