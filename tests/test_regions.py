@@ -70,7 +70,7 @@ def test_a_new_occluder_is_outlined(scenes, content, gaps, rng):
 def test_a_region_is_spared_only_if_most_of_its_columns_are(scenes, rng):
     model, clean = scenes
     X = covered(clean, rng, "card")
-    card = (X != clean)[0]
+    card = (clean != X)[0]
     few = card & (np.arange(576) % 5 == 0)
     assert model.cleaner_.sparing(few).flags(X)[:, few].mean() > 0.9
     assert not model.cleaner_.sparing(card).flags(X)[:, card].any()
