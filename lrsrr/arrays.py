@@ -59,6 +59,27 @@ def like(values: Array, reference: Array) -> Array:
     return namespace(reference).asarray(values, dtype=reference.dtype, device=device(reference))
 
 
+def zeros(count: int, shape: tuple[int, ...], reference: Array) -> list[Array]:
+    """Return that many arrays of zeros, in the library, device and precision of `reference`."""
+    make, dtype, place = namespace(reference).zeros, reference.dtype, reference.device
+    return [make(shape, dtype=dtype, device=place) for _ in range(count)]
+
+
+def take(array: Array, rows: np.ndarray) -> Array:
+    """Return the rows that a NumPy array numbers or marks."""
+    if isinstance(array, np.ndarray) or is_dask_array(array):
+        return array[rows]
+    xp, rows = namespace(array), np.flatnonzero(rows) if rows.dtype == bool else rows
+    return xp.take(array, xp.asarray(rows.copy(), device=device(array)), axis=0)
+
+
+def with_rows(array: Array, rows: np.ndarray, values: Array) -> Array:
+    """Return a copy of `array` that has `values` in the rows with these numbers."""
+    sources = np.arange(array.shape[0])
+    sources[rows] = len(sources) + np.arange(len(rows))
+    return take(namespace(array).concat([array, values]), sources)
+
+
 def precision(array: Array) -> np.dtype:
     """Return the NumPy type to compute in: float32 for float32, otherwise float64."""
     return np.dtype(np.float32 if array.dtype == namespace(array).float32 else np.float64)

@@ -1,5 +1,7 @@
 """The model of clean rows, against closed forms and SciPy's distributions."""
 
+import pickle
+import weakref
 from dataclasses import replace
 
 import array_api_strict
@@ -12,13 +14,13 @@ from scipy import stats
 from scipy.integrate import trapezoid
 
 from lrsrr.backends import Thresholder, resolve
-from lrsrr.cleaning import Cleaner
+from lrsrr.cleaning import Cleaner, readings, tables
 from lrsrr.cleaning.coding import code_rows
 from lrsrr.cleaning.columns import describe_columns
 from lrsrr.cleaning.estimates import with_subspace
-from lrsrr.cleaning.sums import Moments, pool, sum_rows
+from lrsrr.cleaning.sums import Moments, Summing, pool, sum_rows
 from lrsrr.kernels import cleaning as kernels
-from lrsrr.kernels.inverses import inverses
+from lrsrr.kernels.matrices import solve_packed
 from lrsrr.rows import split_rows
 from lrsrr.rows.sampling import sample_rows
 
@@ -77,7 +79,7 @@ def test_each_density_of_wrong_cells_integrates_to_the_prior_odds(kind, rng):
     model = replace(model_and_rows(rng, d=6, rate=0.2)[0], error_shares=np.eye(4)[kind])
     Y = np.sinh(np.linspace(-16, 16, 200_001))[:, None] * np.ones(6)
     density = np.empty_like(Y)
-    kernels.error_density(density, Y, np.isnan(Y), model.errors())
+    kernels.error_density(density, Y, Y == Y, np.isnan(Y), tables.errors(model, Y))
     assert_allclose(trapezoid(density, Y, axis=0), 0.25, rtol=5e-3)
 
 
@@ -111,7 +113,7 @@ def test_a_weight_counts_as_copies_and_sums_over_parts_add_up(seed):
     (model, X), counts, probe = model_and_rows(rng), rng.integers(1, 4, 20), rng.random((3, 60))
 
     def sums(rows, weights):
-        return sum_rows(split_rows(rows, w=weights * 1.0), model, probe, np.ones(60), False)
+        return sum_rows(split_rows(rows, w=weights * 1.0), model, Summing(probe, np.ones(60)))
 
     cells, moments = sums(X, counts)
     copies = np.array_split(np.repeat(X, counts, axis=0), 2)
@@ -123,11 +125,49 @@ def test_a_weight_counts_as_copies_and_sums_over_parts_add_up(seed):
 
 @pytest.mark.parametrize("convert", [np.asarray, array_api_strict.asarray])
 @given(k=st.integers(1, 9), n=st.integers(1, 70), seed=st.integers(0, 99))
-def test_a_stack_of_matrices_is_inverted(convert, k, n, seed):
-    roots = np.random.default_rng(seed).standard_normal((n, k, k + 2))
+def test_packed_systems_are_solved_and_inverted(convert, k, n, seed):
+    rng, lower = np.random.default_rng(seed), np.tril_indices(k)
+    roots, right = rng.standard_normal((n, k, k + 2)), rng.standard_normal((n, k))
     matrices = roots @ roots.mT
-    found = inverses(convert(matrices.transpose(1, 2, 0).copy()))
-    assert_allclose(np.asarray(found).transpose(2, 0, 1), np.linalg.inv(matrices), atol=1e-8)
+    packed, inverses = convert(matrices[:, *lower].T.copy()), np.linalg.inv(matrices)
+    solutions = solve_packed(packed, convert(right))
+    assert_allclose(np.asarray(packed).T, inverses[:, *lower], atol=1e-8)
+    assert_allclose(np.asarray(solutions), np.einsum("nij,nj->ni", inverses, right), atol=1e-8)
+
+
+@pytest.mark.parametrize(("d", "k"), [(12, 5), (200, 12), (200, 40)])
+def test_the_compiled_search_is_the_one_that_runs_on_other_libraries(d, k, rng):
+    model, X = model_and_rows(rng, d=d, k=k)
+    X[rng.random(X.shape) < 0.05], X[rng.random(X.shape) < 0.05] = 1e4, np.nan
+    compiled, plain = code_rows(X, model), code_rows(array_api_strict.asarray(X), model)
+    for ours, theirs in zip(compiled[:-1], plain[:-1], strict=True):
+        assert_allclose(ours, np.asarray(theirs), rtol=1e-5, atol=1e-6)
+
+
+def test_pooled_variances_give_each_cell_its_leverage(rng):
+    model, X = model_and_rows(rng, n=1, d=300, k=60, rate=0)
+    found, V = code_rows(X, model), model.basis
+    level = min(found.row_scale[0], found.row_scale[0] ** 0.25)
+    leverage = 1 / (1 + level / model.variances) @ V**2
+    assert_allclose(found.inflation[0], 1 / (1 - leverage), rtol=1e-3)
+
+
+def test_reading_again_from_cleaned_rows_changes_little(rng):
+    model, X = model_and_rows(rng, n=50)
+    X[rng.random(X.shape) < 0.1] = 1e4
+    X[0] += 30 * rng.uniform(-1, 1, 60) * model.unit
+    again = model.read_again(X, model.clean(X), readings.scores)
+    assert_allclose(again, model.scores(X), rtol=0.1)
+
+
+def test_a_model_keeps_its_tables_but_does_not_store_them(rng):
+    model, X = model_and_rows(rng)
+    size = len(pickle.dumps(model))
+    assert tables.for_search(model, X) is tables.for_search(model, X[:3])
+    assert len(pickle.dumps(model)) == size
+    table = weakref.ref(tables.noise(model, X))
+    del model
+    assert table() is None
 
 
 def test_the_subspace_is_that_of_the_covariance(rng):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from lrsrr.kernels import cleaning, fusing, lrs_rr, shrinkage
+from lrsrr.kernels import codes, fusing, lrs_rr, shrinkage
 from lrsrr.kernels.fusing import Column, Out, Row
 
 
@@ -38,7 +38,9 @@ FORMULAS = {
     lrs_rr.remove_errors: lambda _, X, L, Y1, mu, t: (X - soft(X - L + Y1 / mu, t),),
     lrs_rr.gradient: lambda L, C, D, Y1, Y2, mu: (2 * mu * L - mu * C - Y1 - (mu * D + Y2),),
     lrs_rr.descend_codes: lambda F, Z, J, Y3, mu, b: (Z - (F + mu * (Z - J) + Y3) / b,),
-    cleaning.weighted_squares: lambda X, weights: (weights * X**2,),
+    codes.weighted_squares: lambda X, weights: (weights * X**2,),
+    codes.add_outer: lambda X, left, right: (X + left * right,),
+    codes.advance: lambda X, change, slope, a, b: (X + slope / (a + b) * change,),
 }
 
 
@@ -76,7 +78,7 @@ def test_a_kernel_matches_its_formula(kernel, dtype, n, d, seed):
     check(kernel, arguments, array_api_strict.asarray)
 
 
-@pytest.mark.parametrize("kernel", [lrs_rr.data_pull, cleaning.weighted_squares])
+@pytest.mark.parametrize("kernel", [lrs_rr.data_pull, codes.weighted_squares, codes.advance])
 def test_a_large_pass_is_cut_by_rows(kernel, rng, monkeypatch):
     monkeypatch.setattr(fusing, "_CELLS_PER_THREAD", 100)
     check(kernel, draw(kernel, 51, 20, np.float64, rng))

@@ -67,11 +67,11 @@ def _in_least_precision(tall: Array, request: Request, rough: bool) -> Factors:
 
     if rough or tall.dtype != xp.float64:
         with suppress(FloatingPointError):
-            return attempt(xp.float32, _single_eigh if rough else xp.linalg.eigh)
+            return attempt(xp.float32, single_eigh if rough else xp.linalg.eigh)
     return attempt(xp.float64, xp.linalg.eigh)
 
 
-def _single_eigh(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def single_eigh(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """NumPy's `eigh` works in double precision whatever it is given."""
     with borrowed_cores() if len(gram) < _THREADS_FROM else nullcontext():
         return scipy.linalg.eigh(gram.T, driver="evd", overwrite_a=True)

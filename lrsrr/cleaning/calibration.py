@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array, namespace
+from ..arrays import Array, like, namespace, to_host
 from ..robust import NORMAL_MAD, centre_and_spread
 from ..rows import Block
 from . import readings
@@ -21,20 +21,21 @@ def held_out_reading(block: Block, model: Cleaner) -> Array:
     return namespace(X).concat(parts, axis=1)
 
 
-def calibrated(model: Cleaner, cleaned: np.ndarray, row_scale: np.ndarray) -> Cleaner:
+def calibrated(model: Cleaner, cleaned: Array, row_scale: Array) -> Cleaner:
     """Return the model with the limits of these rows' distances."""
-    codes = model.standardise(cleaned) @ model.basis.T * (model.variances / (1 + model.variances))
+    encoder = model.basis.T * (model.variances / (1 + model.variances)) / model.unit[:, None]
+    codes = (cleaned - like(model.centre, cleaned)) @ like(encoder, cleaned)
     model = centred_on(model, codes)
-    distances = np.maximum(readings.distances(model, codes, row_scale), 1e-3)
+    distances = np.maximum(to_host(readings.distances(model, codes, row_scale)), 1e-3)
     limits = [_limit(np.log(column), model.settings.fence) for column in distances.T]
     return replace(model, distance_limits=np.clip(np.exp(limits), 1.0, _FARTHEST))
 
 
-def centred_on(model: Cleaner, codes: np.ndarray) -> Cleaner:
+def centred_on(model: Cleaner, codes: Array) -> Cleaner:
     """Return the model with the centre and spread of the bulk of these codes."""
     centre, spread = centre_and_spread(codes)
     # A weak component may be one row's own, which would put that row absurdly far out.
-    strong = np.arange(len(spread)) < max(model.strong_components(len(codes)), 1)
+    strong = np.arange(len(spread)) < max(model.strong_components(codes.shape[0]), 1)
     spread = np.where(strong, np.maximum(spread, 1.0), np.inf)
     return replace(model, code_centre=centre, code_spread=spread)
 

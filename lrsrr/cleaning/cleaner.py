@@ -9,11 +9,11 @@ import numpy as np
 
 from ..arrays import Array, like, namespace, precision, to_host
 from ..kernels import maximum
-from ..kernels.cleaning import Errors, Noise
-from ..rows import Block, map_rows
+from ..rows import Block, map_rows, split_rows
 from . import readings
-from .coding import Posterior, code_rows
+from .coding import code_rows
 from .columns import Columns, gaussian_columns
+from .posterior import Guess, Posterior
 from .settings import Settings
 
 
@@ -140,6 +140,12 @@ class Cleaner:
         """Stack `reading(model, rows, posterior, *arguments)` over the blocks of X."""
         return map_rows(X, read_block, self, reading, *arguments)
 
+    def read_again(
+        self, X: Array, cleaned: Array, reading: Callable[..., Array], *arguments: Any
+    ) -> Array:
+        """`read` rows in fewer steps, starting from what a similar model has `cleaned` of them."""
+        return split_rows(X, cleaned=cleaned).collect(read_block, self, reading, *arguments)
+
     def sparing(self, columns: np.ndarray) -> "Cleaner":
         """Return the model that takes every value of some columns for right."""
         susceptibility = np.where(columns, 0.0, self.susceptibility)
@@ -206,35 +212,17 @@ class Cleaner:
         """Express values about the centre, in units of the noise."""
         return (values - self.centre) / self.unit
 
-    def noise(self, even: bool = False) -> np.ndarray:
-        """Return the kernels' table of right cells. `even` leaves the profile out."""
-        columns, reach = self.columns, 3 * np.sqrt(self.marginal_variance())
-        low = np.maximum(self.standardise(columns.low), -reach)
-        high = np.minimum(self.standardise(columns.high), reach)
-        # The profile is measured on full rows, so it holds their inflation already.
-        profile = np.ones_like(self.profile) if even else self.profile / self.inflation()
-        floor, ceiling = self.standardise(columns.floor), self.standardise(columns.ceiling)
-        slope, least = 1 / np.maximum(high - low, 1.0), (columns.resolution / self.unit) ** 2
-        return np.array(Noise._make([floor, ceiling, low, slope, *profile, least]))
-
-    def errors(self) -> np.ndarray:
-        """Return the kernels' table of wrong cells, with each term's normalising constant."""
-        columns, odds = self.columns, self.error_rate / (1 - self.error_rate)
-        centre, low, high = map(self.standardise, (columns.centre, columns.low, columns.high))
-        spread = columns.spread / self.unit
-        width = np.maximum(high - low, spread)
-        heights = 0.3924 / spread, 1 / width, np.full_like(spread, 0.5), 0.0822 / spread
-        weights = odds * self.error_shares[:, None] * heights
-        margin = 1e-3 * width  # Rounding must not put the extreme cells out of range.
-        return np.array(Errors(centre, spread, low - margin, high + margin, *weights))
-
 
 def posterior_of(block: Block, model: Cleaner, single: bool = False) -> tuple[Array, Posterior]:
     """Return a block's rows as floats, and their posterior under one subspace."""
     X = block.X
     if isinstance(X, np.ndarray):
         X = np.ascontiguousarray(X, dtype=precision(X))
-    return X, code_rows(X, model, single)
+    guess = getattr(block, "guess", None)
+    if hasattr(block, "cleaned"):
+        rows = (block.cleaned - like(model.centre, X)) / like(model.unit, X)
+        guess = Guess(rows, model.centre, model.unit, block.cleaned == X)
+    return X, code_rows(X, model, single, guess)
 
 
 def read_block(

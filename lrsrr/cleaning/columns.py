@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from ..robust import quantile
+from ..arrays import Array, namespace
+from ..robust import by_columns, in_order, row_quantiles
 from ..rows.sampling import Sample
 
 _BULK = 0.98  # the share of a column that its spread must cover, so that a rare class is in it
@@ -40,53 +41,67 @@ class Columns(NamedTuple):
 
 def describe_columns(sample: Sample) -> Columns:
     """Measure the columns of a sample."""
-    X, centre = sample.X, sample.centre
-    bulk = quantile(np.abs(X - centre), _BULK) / ndtri((1 + _BULK) / 2)
-    spread = np.maximum(sample.spread, bulk)
-    spread[spread < 1e-100] = (
-        0  # The far tail of a peak can be so small that its square underflows.
-    )
+    centre = sample.centre
+    bulk, low, high, floor, ceiling, step = by_columns(_measures, sample.X, centre)
+    spread = np.maximum(sample.spread, bulk / ndtri((1 + _BULK) / 2))
+    spread[spread < 1e-100] = 0  # The square of a peak's far tail could underflow.
     usual = np.median(spread[spread > 0]) if spread.any() else np.abs(centre).max() or 1.0
     spread = np.where(spread > 0, spread, usual)
-
-    ordered = np.sort(X, axis=0)
-    low, high = np.nan_to_num(ordered[0]), np.nan_to_num(np.fmax.reduce(X, axis=0))
-    floor, ceiling, step = _piles(ordered)
     rounding = step / np.sqrt(12)
     resolution = np.maximum(rounding, FINEST * spread + sample.resolution * np.abs(centre))
     return Columns(centre, spread, low, high, floor, ceiling, resolution)
 
 
-def _piles(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _measures(columns: Array, centre: Array) -> tuple[Array, ...]:
+    """Return the deviation that covers the bulk, the range, the bounds and the grid's step."""
+    xp, ordered = namespace(columns), in_order(columns)
+    ends = _least(ordered), -_least(-ordered)
+    low, high = (xp.where(xp.isfinite(end), end, 0.0) for end in ends)
+    return row_quantiles(xp.abs(columns - centre), _BULK), low, high, *_piles(ordered)
+
+
+def _piles(ordered: Array) -> tuple[Array, Array, Array]:
     """Return the floor, ceiling and grid step that sorted columns' often repeated values show.
 
     Wrong cells seldom repeat, so they hide neither a bound nor a grid.
     """
-    span = 2 + int(_PILE * len(ordered))
-    piles = np.where(ordered[span:] == ordered[:-span], ordered[span:], np.nan)
-    first, last = np.fmin.reduce(piles, initial=np.inf), np.fmax.reduce(piles, initial=-np.inf)
-
-    def is_floor(values: np.ndarray, pile: np.ndarray) -> np.ndarray:
-        below, at, above = (
-            test(values, pile).sum(axis=0) for test in (np.less, np.equal, np.greater)
-        )
-        return (2 * below <= np.minimum(at, above)) & (at > 0)
-
-    floor = np.where(is_floor(ordered, first), first, -np.inf)
-    ceiling = np.where(is_floor(-ordered, -last), last, np.inf)
-    gaps = np.diff(np.fmax.accumulate(piles), axis=0)
-    step = np.min(gaps, axis=0, where=gaps > 0, initial=np.inf)
+    xp, n = namespace(ordered), ordered.shape[1]
+    span, none = min(2 + int(_PILE * n), n), xp.full_like(ordered[:, 0], xp.inf)
+    piled = ordered[:, span:] == ordered[:, : n - span]
+    if not xp.any(piled):
+        return -none, none, xp.zeros_like(none)
+    piles = xp.where(piled, ordered[:, span:], xp.nan)
+    first, last = _least(piles), -_least(-piles)
+    step, lowest = _least_gap(in_order(piles)), first[:, None]
+    between = (ordered > lowest) & (ordered < lowest + 0.999 * step[:, None])
     # Two bounds with other values between them are no grid.
-    between = ((ordered > first) & (ordered < first + 0.999 * step)).sum(axis=0)
-    step = np.where((step < np.inf) & (between <= span), step, 0.0)
+    step = xp.where((step < none) & (xp.count_nonzero(between, axis=1) <= span), step, 0.0)
     # A rare category never piles up, but with no wrong cells the least gap shows its step.
-    gaps = np.diff(ordered, axis=0)
-    least = np.min(gaps, axis=0, where=gaps > 0, initial=np.inf)
-    return (
-        floor,
-        ceiling,
-        np.where((first < np.inf) & (least < np.inf), np.maximum(step, least), step),
+    gap = _least_gap(ordered)
+    step = xp.where((first < none) & (gap < none), xp.maximum(step, gap), step)
+    return _floor(ordered, first), -_floor(-ordered, -last), step
+
+
+def _floor(columns: Array, pile: Array) -> Array:
+    """Return the pile if few values lie below it, and otherwise −∞."""
+    xp = namespace(columns)
+    below, at, above = (
+        xp.count_nonzero(test(columns, pile[:, None]), axis=1)
+        for test in (xp.less, xp.equal, xp.greater)
     )
+    return xp.where((2 * below <= xp.minimum(at, above)) & (at > 0), pile, -xp.inf)
+
+
+def _least(rows: Array) -> Array:
+    """Return each row's least value other than NaN, or ∞."""
+    xp = namespace(rows)
+    return xp.min(xp.where(rows == rows, rows, xp.inf), axis=1)
+
+
+def _least_gap(ordered: Array) -> Array:
+    xp = namespace(ordered)
+    gaps = xp.diff(ordered, axis=1, prepend=ordered[:, :1])
+    return xp.min(xp.where(gaps > 0, gaps, xp.inf), axis=1)
 
 
 def gaussian_columns(centre: np.ndarray, spread: np.ndarray) -> Columns:

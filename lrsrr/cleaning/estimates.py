@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ..backends import Thresholder
 from .cleaner import Cleaner
@@ -132,8 +133,8 @@ def with_subspace(
 ) -> tuple[Cleaner, np.ndarray]:
     """Keep the components that stand above the `noise` variance. Return all the axes found, too."""
     variances, axes = principal_axes(moments, probe, model.unit, svd)
-    model = replace(model, centre=moments.mean)
-    return with_components(model, variances, axes, moments.weight, noise, most), axes
+    basis, variances = components(variances, axes, moments.weight, noise, most)
+    return replace(model, centre=moments.mean, basis=basis, variances=variances), axes
 
 
 def principal_axes(
@@ -141,30 +142,36 @@ def principal_axes(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the leading variances of the rows over `unit`, and their axes.
 
-    With C the covariance and Q the probe, C ≈ Fᵀ F for F = (Q C Qᵀ)^-½ Q C (Nyström). That is
-    exact if C has no higher a rank than Q.
+    With C the covariance and Q the probe, C ≈ Fᵀ F for F = L⁻¹ Q C, where L Lᵀ = Q C Qᵀ (Nyström).
+    That is exact if C has no higher a rank than Q.
     """
-    sketch = moments.sketch / moments.weight
-    core = sketch @ probe.T
+    core = moments.sketch @ probe.T
     scale = 1 / np.sqrt(np.maximum(np.diag(core), 1e-30))  # The components differ hugely in size.
-    squares, axes = np.linalg.eigh(core * scale * scale[:, None])
-    kept = squares > 1e-10 * max(squares[-1], 1e-10)
-    factor = ((axes[:, kept] / np.sqrt(squares[kept])).T * scale) @ sketch / unit
-    values, Vt = svd.leading(factor, len(factor))[1:] if len(factor) else (squares[:0], factor)
+    core *= scale * scale[:, None]
+    # Pivoting leaves out the rows of the probe that see nothing beyond the others.
+    root, pivots, rank, _ = lapack.dpstrf(core, tol=1e-9)
+    if not rank:
+        return np.empty(0), probe[:0]
+    kept, inverse = pivots[:rank] - 1, lapack.dtrtri(root[:rank, :rank])[0]
+    mixing = np.zeros((rank, len(probe)))
+    mixing[:, kept] = np.tri(rank) * inverse.T * (scale[kept] / np.sqrt(moments.weight))
+    factor = mixing @ moments.sketch
+    factor /= unit
+    _, values, Vt = svd.leading(factor, rank)
     return values**2, Vt
 
 
-def with_components(
-    model: Cleaner, variances: np.ndarray, axes: np.ndarray, n_rows: float, noise: float, most: int
-) -> Cleaner:
+def components(
+    variances: np.ndarray, axes: np.ndarray, n_rows: float, noise: float, most: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Take the noise out of the variances along some rows' principal axes, and choose a rank.
 
     Noise of variance 1 in n rows adds 1 + d / n to a component's variance, and alone reaches
     (1 + √(d / n))² (Marchenko and Pastur). Real spectra run on below that edge, so as many
     components again are kept, shrunk by their small variances.
     """
-    aspect = len(model.unit) / n_rows
+    aspect = axes.shape[1] / n_rows
     variances = variances - noise * (1 + aspect)
-    clear = int(np.sum(variances > 2 * noise * np.sqrt(aspect)))
-    rank = min(2 * clear, int(np.sum(variances > 1e-3 * noise)), most)
-    return replace(model, basis=np.ascontiguousarray(axes[:rank]), variances=variances[:rank])
+    clear = np.count_nonzero(variances > 2 * noise * aspect**0.5)
+    rank = min(2 * clear, np.count_nonzero(variances > 1e-3 * noise), most)
+    return np.ascontiguousarray(axes[:rank]), variances[:rank]

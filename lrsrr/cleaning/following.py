@@ -12,7 +12,7 @@ from ..backends import Thresholder
 from ..rows import split_rows
 from . import estimates
 from .cleaner import Cleaner
-from .sums import CellSums, Moments, pool, sum_rows
+from .sums import CellSums, Moments, Summing, pool, sum_rows
 
 
 class Step(NamedTuple):
@@ -53,7 +53,7 @@ def _moved(
     fresh = rng.standard_normal((min(len(step.X) + 1, d - k), d)) / np.sqrt(d)
     probe = np.vstack([model.basis, fresh - fresh @ model.basis.T @ model.basis]) / model.unit
     rows = split_rows(step.X.astype(np.float64), w=step.weights)
-    sums, new = sum_rows(rows, model, probe, gain, single=False)
+    sums, new = sum_rows(rows, model, Summing(probe, gain))
     earlier = max(step.total - step.weights.sum(), 1.0)
     count, noise = earlier + new.weight, float(np.mean(gain))
 
@@ -64,9 +64,9 @@ def _moved(
     moments = pool([old, new], probe)
     variances, axes = estimates.principal_axes(moments, probe, moved.unit, svd)
     most = estimates.most_components(model, count) if rank is None else rank
-    moved = estimates.with_components(
-        moved, variances + noise * earlier / count, axes, count, noise, most
-    )
+    variances += noise * earlier / count
+    basis, variances = estimates.components(variances, axes, count, noise, most)
+    moved = replace(moved, basis=basis, variances=variances)
     columns = model.columns._replace(
         centre=model.columns.centre + moments.mean - model.centre,
         low=np.minimum(model.columns.low, step.cleaned.min(axis=0)),

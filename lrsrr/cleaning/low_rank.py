@@ -60,7 +60,7 @@ def learn_low_rank(X: Array, sparse: Array, solver: Solver, random_state: Any) -
     far = _outside(X, centre - limit, centre + limit)
     X = xp.where(far & _outside(sparse, -limit, limit), xp.nan, X)
     sample = sample_rows(X)
-    (n, d), observed = sample.X.shape, np.count_nonzero(sample.X == sample.X)
+    (n, d), observed = sample.X.shape, _count_observed(sample.X)
     # A matrix of rank r has r (n + d − r) degrees of freedom, which the cells must outnumber.
     ranks = np.arange(1, min(n, d))
     most = max(int(np.sum(ranks * (n + d - ranks) < observed)), 1)
@@ -68,8 +68,12 @@ def learn_low_rank(X: Array, sparse: Array, solver: Solver, random_state: Any) -
     model = solver.solve(problem, random_state=random_state).variables["cleaner"]
     right = max(observed, 1) / (n * d) * (1 - model.error_rate)
     model = _without_noise(model, n if sample.complete else X.shape[0], noise=1 / right)
-    hidden = 1 - observed / (n * d) / (np.mean(whole.X == whole.X) or 1.0)
+    hidden = 1 - observed / (n * d) / (_count_observed(whole.X) / math.prod(whole.X.shape) or 1.0)
     return _with_wild_errors(model, max(float(hidden), 0.0))
+
+
+def _count_observed(X: Array) -> int:
+    return int(namespace(X).count_nonzero(X == X))
 
 
 def _with_wild_errors(model: Cleaner, rate: float) -> Cleaner:
@@ -143,8 +147,8 @@ def cleaner_of_low_rank(X: Array, low_rank: Array, components: Array) -> Cleaner
     variances, basis = np.maximum(variances[::-1], 0), axes[:, ::-1].T @ basis
 
     chosen = np.random.default_rng(0).permutation(n)[: -(-_SAMPLE_CELLS // d)]
-    rows = take_rows(X, np.sort(chosen))
-    errors = np.abs(rows - take_rows(low_rank, np.sort(chosen)))[rows == rows]
+    rows, fits = (to_host(take_rows(array, np.sort(chosen))) for array in (X, low_rank))
+    errors = np.abs(rows - fits)[rows == rows]
     # L can pass through as many cells as it has degrees of freedom. The rest show the noise.
     fitted = min(len(basis) * (n + d - len(basis)) / (n * d), 0.5)
     noise = np.quantile(errors, (1 + fitted) / 2) / NORMAL_MAD if errors.size else 0.0

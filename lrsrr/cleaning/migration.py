@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels import cleaning as kernels
+from . import tables
 from .cleaner import Cleaner
 from .settings import Settings
 
@@ -33,5 +34,5 @@ def from_first_release(state: dict[str, Any]) -> Cleaner:
     residual = np.where(finite, state["cutoffs"], 0.0)[None]
     right, wrong, zero = np.zeros((3, *residual.shape))
     kernels.cell_density(right, residual, zero, zero + 1, zero > 0, zero, model.tail_share)
-    kernels.error_density(wrong, residual, zero > 0, model.errors())
+    kernels.error_density(wrong, residual, zero == 0, zero > 0, tables.errors(model, residual))
     return replace(model, susceptibility=np.where(finite, right[0] / wrong[0], 0.0))

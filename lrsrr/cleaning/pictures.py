@@ -99,6 +99,10 @@ class Boundaries:
         self.frame[:, [0, -1]] += size * settings.frame
         self.frame[[0, -1], :] += size * settings.frame * (height > 1)
 
+    def forbid(self, images: np.ndarray) -> None:
+        """Allow no region in the marked images."""
+        self.frame = self.frame + np.where(images, np.float32(1e6), np.float32(0))[:, None, None]
+
     def cut(self, log_odds: np.ndarray, sideways: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the likeliest masks, by one round of max-product along columns and then lines.
 

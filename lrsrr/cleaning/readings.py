@@ -5,15 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..arrays import Array, like, namespace
-from ..kernels import clip, maximum, minimum
-from .coding import Posterior
+from ..kernels import minimum, repairs
+from . import tables
+from .posterior import Posterior
 
 if TYPE_CHECKING:
     from .cleaner import Cleaner
-
-# A deviation is the median absolute residual over 0.6745. This is its square over v, for the
-# light and the heavy tails of `kernels.cleaning`.
-_LIGHT, _HEAVY = 0.84, 5.14
 
 
 def wrong(model: "Cleaner", posterior: Posterior) -> Array:
@@ -22,12 +19,13 @@ def wrong(model: "Cleaner", posterior: Posterior) -> Array:
     An occluder hides spared columns too. A region that lies mostly in them is a true feature.
     """
     xp, trust, right = namespace(posterior.trust), posterior.trust, posterior.observed
-    doubt = (1 - trust) * like(model.susceptibility, trust)
     if posterior.occluded is not None:
         votes = like(np.where(model.susceptibility > 0, 1.0, -1.0), trust)
         occluder = xp.astype(posterior.occluded, trust.dtype) @ votes > 0
         right = right & ~(posterior.occluded & occluder[:, None])
-    return xp.where(right, doubt / maximum(doubt + trust, 1e-36), 1.0)
+    doubt = xp.empty_like(trust)
+    repairs.chance_wrong(doubt, trust, right, tables.susceptibility(model, trust))
+    return doubt
 
 
 def flags(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
@@ -36,25 +34,14 @@ def flags(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
 
 
 def repaired(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
-    """Replace flagged and missing cells by their posterior means.
-
-    The chance that a cell is right after all keeps that share of its residual. Far out, that chance
-    rests on tails that no training cell has shown, so the residual counts only up to `reach`.
-
-    A value outside its column's range is moved to that range, unless it lies so many deviations
-    out that the row itself must be out there too.
-    """
-    xp, Y, doubt = namespace(X), posterior.Y, wrong(model, posterior)
-    reach = model.settings.reach * xp.sqrt(_HEAVY * posterior.variance)
-    residual = clip(Y - posterior.prediction, reach)
-    value = posterior.prediction + (1 - doubt) * residual
-    low, high = (like(model.standardise(end), Y) for end in (model.columns.low, model.columns.high))
-    beyond = value - minimum(maximum(value, low), high)
-    variance = posterior.inflation * maximum(posterior.row_scale, 1.0)[:, None]
-    evidence = minimum(beyond * beyond / (model.settings.reach**2 * variance), 1e9)
-    value -= beyond / (1 + evidence * evidence)
-    value = xp.astype(value, X.dtype, copy=False) * like(model.unit, X) + like(model.centre, X)
-    return xp.where(posterior.observed & (doubt <= model.threshold), X, value)
+    """Replace flagged and missing cells by their posterior means."""
+    found, cleaned = posterior, namespace(X).empty_like(X)
+    repairs.repair(
+        *(cleaned, X, found.Y, found.prediction, found.variance, found.inflation),
+        *(wrong(model, found), found.row_scale, tables.ranges(model, X)),
+        *(model.threshold, model.settings.reach),
+    )
+    return cleaned
 
 
 def response(
@@ -66,12 +53,18 @@ def response(
 
 def low_rank(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
     """Return the rows without their errors or their noise."""
-    return posterior.codes @ like(model.basis, X) * like(model.unit, X) + like(model.centre, X)
+    column = repairs.Range._make(namespace(X).unstack(tables.ranges(model, X)))
+    return (
+        posterior.codes @ tables.for_search(model, X).subspace.basis * column.unit + column.centre
+    )
 
 
 def residuals(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
     """Return (cell − prediction) / deviation, and NaN for a missing cell."""
-    xp, factor = namespace(X), _LIGHT ** (1 - model.tail_share) * _HEAVY**model.tail_share
+    xp, factor = (
+        namespace(X),
+        repairs.LIGHT ** (1 - model.tail_share) * repairs.HEAVY**model.tail_share,
+    )
     residual = (posterior.Y - posterior.prediction) / xp.sqrt(factor * posterior.variance)
     return xp.where(posterior.observed, residual, xp.nan)
 

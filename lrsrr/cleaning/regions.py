@@ -11,10 +11,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from array_api_compat import device
 
-from ..arrays import Array, namespace
+from ..arrays import Array, like, namespace
 from ..kernels import maximum
+from ..kernels.cleaning import code_level, hide
+from ..kernels.codes import Subspace, descend
+from . import search as steps
 from .evidence import Evidence
-from .search import Cells, Posterior, Search
+from .pictures import per_pixel
+from .posterior import Guess, Posterior, first_search, posterior_at, resumed_search
+from .search import Cells, Search
+from .tables import for_search
 
 if TYPE_CHECKING:
     from .cleaner import Cleaner
@@ -24,50 +30,90 @@ _FIRST_LEVEL = 0.05  # the noise assumed as an outline begins, over the leading 
 _LAST_LEVEL = 0.1  # and as it ends, over the signal
 _FEWEST_PIXELS = 512  # The gain that chance brings shrinks no further in a smaller image.
 _BRIDGING_STEPS = 16
+_LATER_BRIDGING = 3
 _CORRELATION = 4.0  # Neighbours share their noise, so each says less of a far cell.
+_EXACT_STEPS = 3
 _SOLVABLE = 2**23  # k² d, up to which a signal with a band is coded exactly
 
 
-class MaskedSearch(Search):
+class MaskedSearch:
     """A search that takes the pixels under a mask for missing, and may move the mask."""
 
-    def __init__(self, model: "Cleaner", evidence: Evidence, masks: np.ndarray) -> None:
-        self.evidence, self.masks, self.moving = evidence, masks, False
-        self.sideways = np.zeros(masks.shape, np.float32)
-        super().__init__(model, self._visible())
+    def __init__(
+        self, model: "Cleaner", evidence: Evidence, masks: np.ndarray, guess: Guess | None = None
+    ) -> None:
+        self.model, self.evidence, self.masks = model, evidence, masks
+        self.sideways, self.cells = np.zeros(masks.shape, np.float32), self._visible()
+        self.search = (
+            resumed_search(model, self.cells, guess) if guess else first_search(model, self.cells)
+        )
+        self.tables = for_search(model, self.cells.Y)
 
     def outline(self, last_level: float, moving: bool) -> None:
         """Let the components join largest first. The masks may move from the second step on."""
         first_level = _FIRST_LEVEL * self.model.variances.max(initial=1.0)
-        for level in np.geomspace(first_level, last_level, _OUTLINE_STEPS).tolist():
-            self.move(maximum(self.row_scale, level))
-            self.update_row(cool=False)
-            self.moving = moving
+        for step, level in enumerate(np.geomspace(first_level, last_level, _OUTLINE_STEPS)):
+            self.search.level[...] = maximum(self.search.row_scale, float(level))
+            self._step(moving and step > 0)
+            steps.update_row(self.search, self.cells, self.tables, False)
 
-    def judge(self) -> None:
-        self.predict()
-        if self.moving:
-            log_odds = self.evidence.log_odds(self, self.masks)
+    def refine(self, n_steps: int, cooling: bool) -> None:
+        """Take the steps of a plain search, and move the masks in each."""
+        for step in range(1, n_steps + 1):
+            cool = cooling and steps.is_cooling(step, n_steps)
+            code_level(self.search.level, self.search.row_scale, cool)
+            self._step(moving=True)
+            if step < n_steps:
+                steps.update_row(self.search, self.cells, self.tables, cool)
+
+    def bridge(self, n_steps: int) -> None:
+        """Solve for the codes more closely: a region takes most of what is known of some of them.
+
+        A band of a signal takes nearly all of it, which only an exact solve can follow.
+        """
+        search, (basis, variances) = self.search, (self.model.basis, self.model.variances)
+        if self.masks.shape[1] == 1 and len(basis) * basis.size <= _SOLVABLE:
+            exact = self.tables._replace(subspace=Subspace.of(basis, variances, True, search.trust))
+            steps.take_steps(search, self.cells, exact, _EXACT_STEPS + 1, False)
+            return
+        code_level(search.level, search.row_scale, False)
+        search.level[...] *= _CORRELATION
+        for _ in range(n_steps - 1):
+            subspace, trust = self.tables.subspace, search.trust
+            descend(search.codes, subspace, trust, search.pull, search.trusted, search.level)
+            search.pull[...] = trust * (self.cells.Y - search.codes.fit)
+        self._step(moving=False)
+
+    def log_likelihood(self) -> np.ndarray:
+        """Return the log density of each image with its mask."""
+        return self.evidence.log_likelihood(self.search, self.cells.observed, self.masks)
+
+    def _step(self, moving: bool) -> None:
+        steps.predict(self.search, self.cells, self.tables)
+        if moving:
+            log_odds = self.evidence.log_odds(self.search, self.cells.observed, self.masks)
             self.masks, self.sideways = self.evidence.boundaries.cut(log_odds, self.sideways)
-            self.see(self._visible())
-        self.weigh()
+            self.cells = self._visible()
+        steps.weigh(self.search, self.cells, self.tables, self.tables.noise)
 
     def _visible(self) -> Cells:
         cells, pixels = self.evidence.cells, self.masks.reshape(len(self.masks), -1)
-        channels = cells.Y.shape[1] // pixels.shape[1]
-        hidden, xp = _beside(np.repeat(pixels, channels, axis=1), cells.Y), namespace(cells.Y)
-        wrong = xp.where(hidden, xp.inf, cells.wrong)
-        return cells._replace(observed=cells.observed & ~hidden, wrong=wrong)
+        if (channels := cells.Y.shape[1] // pixels.shape[1]) > 1:
+            pixels = np.repeat(pixels, channels, axis=1)
+        xp = namespace(cells.Y)
+        wrong, observed = xp.empty_like(cells.wrong), xp.empty_like(cells.observed)
+        count = hide(wrong, observed, cells.wrong, _beside(pixels, wrong))
+        return cells._replace(observed=observed, wrong=wrong, n_observed=count[:, 0])
 
 
-def with_regions(plain: Search) -> Posterior:
+def with_regions(model: "Cleaner", cells: Cells, plain: Search) -> Posterior:
     """Return, for each row, the plain posterior or the likelier one with occluded regions.
 
     Neighbours' densities are correlated, so the gain that chance brings grows with the image. The
     price of a region is therefore for each pixel. It falls as more training rows had regions.
     """
-    model, cells, xp = plain.model, plain.cells, namespace(plain.trust)
-    posterior = plain.posterior()._replace(occluded=xp.zeros_like(cells.observed))
+    xp = namespace(plain.trust)
+    posterior = posterior_at(plain, cells)._replace(occluded=xp.zeros_like(cells.observed))
     filled = xp.where(cells.observed, cells.Y, plain.prediction)
     evidence = Evidence(model, cells, filled)
     masks = _outlines(evidence)
@@ -78,19 +124,38 @@ def with_regions(plain: Search) -> Posterior:
     rows = _beside(outlined, filled)
     own = Evidence(model, Cells._make(part[rows] for part in cells), filled[rows])
     rival = _refined(own, masks[outlined])
-    plain_likelihood = evidence.log_likelihood(plain, np.zeros_like(masks))[outlined]
-    gain = own.log_likelihood(rival, rival.masks) - plain_likelihood
+    plain_likelihood = evidence.log_likelihood(plain, cells.observed, np.zeros_like(masks))[
+        outlined
+    ]
+    gain = rival.log_likelihood() - plain_likelihood
     likelier = np.zeros_like(outlined)
     price = model.settings.price * (1 - model.occluded_share) * max(masks[0].size, _FEWEST_PIXELS)
     likelier[outlined] = won = gain > price
     if won.any():
-        _bridge(rival)
+        rival.bridge(_BRIDGING_STEPS)
         occluded = own.cells.observed & ~rival.cells.observed
-        found = rival.posterior()._replace(observed=own.cells.observed, occluded=occluded)
+        found = posterior_at(rival.search, own.cells)._replace(occluded=occluded)
         pairs: Iterable[tuple[Array, Array]] = zip(posterior, found, strict=True)
         for part, other in pairs:
             part[_beside(likelier, filled)] = other[_beside(won, filled)]
     return posterior
+
+
+def within_regions(model: "Cleaner", cells: Cells, guess: Guess) -> Posterior:
+    """Return the posterior under the guess's regions, whose outlines may move. No others arise."""
+    xp, Y = namespace(cells.Y), cells.Y
+    stretch, shift = like(guess.unit / model.unit, Y), like(model.standardise(guess.centre), Y)
+    filled = xp.where(
+        cells.observed, Y, xp.astype(guess.rows, Y.dtype, copy=False) * stretch + shift
+    )
+    masks = per_pixel(model, xp.astype(guess.occluded, Y.dtype)) > 0
+    evidence = Evidence(model, cells, filled)
+    evidence.boundaries.forbid(~masks.any(axis=(1, 2)))
+    search = MaskedSearch(model, evidence, masks, guess)
+    search.refine(model.settings.later_steps, cooling=False)
+    search.bridge(_LATER_BRIDGING)
+    occluded = cells.observed & ~search.cells.observed
+    return posterior_at(search.search, cells)._replace(occluded=occluded)
 
 
 def first_masks(height: int, width: int) -> list[np.ndarray]:
@@ -110,7 +175,7 @@ def _outlines(evidence: Evidence) -> np.ndarray:
         search = MaskedSearch(leading, evidence, np.tile(first, (n, 1, 1)))
         search.outline(_LAST_LEVEL * model.signal_to_noise, moving=True)
         found.append(search.masks)
-        likelihoods.append(evidence.log_likelihood(search, search.masks))
+        likelihoods.append(search.log_likelihood())
     return np.array(found)[np.argmax(likelihoods, axis=0), np.arange(n)]
 
 
@@ -118,22 +183,8 @@ def _refined(evidence: Evidence, masks: np.ndarray) -> MaskedSearch:
     """Fit the whole model around the outlines, and only then let them move."""
     model, search = evidence.model, MaskedSearch(evidence.model, evidence, masks)
     search.outline(model.signal_to_noise, moving=False)
-    search.moving = True
-    search.run()
-    search.moving = False
+    search.refine(model.n_steps, cooling=True)
     return search
-
-
-def _bridge(search: MaskedSearch) -> None:
-    """Solve for the codes more closely: a region takes most of what is known of some components.
-
-    A band of a signal takes nearly all of it, which only an exact solve can follow.
-    """
-    basis = search.model.basis
-    if search.masks.shape[1] == 1 and 0 < len(basis) * basis.size <= _SOLVABLE:
-        search.finish_exactly()
-    else:
-        search.converge(_BRIDGING_STEPS, _CORRELATION)
 
 
 def _beside(marks: np.ndarray, reference: Array) -> Array:

@@ -72,3 +72,5 @@ class Settings(NamedTuple):
     profile_prior: float = 10.0
     #: The least variance in a column's profile, over its mean.
     profile_floor: float = 0.01
+    #: Steps for a row whose search goes on from where the last round left it.
+    later_steps: int = 2

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from array_api_compat import is_dask_array
 
-from ..arrays import Array, like, persisted, to_host
+from ..arrays import Array, like, namespace, persisted, take, to_host
 from ..backends import Thresholder
 from ..problems.lrs_rr import Start
 from ..rows import Block, map_rows
@@ -14,9 +14,9 @@ from .calibration import centred_on
 from .cleaner import Cleaner
 
 
-def all_cleaned(model: Cleaner, X: Array, sample: Sample, cleaned: np.ndarray) -> Array:
+def all_cleaned(model: Cleaner, X: Array, sample: Sample, cleaned: Array) -> Array:
     """Return every row of X cleaned, in its library. `cleaned` is the sample's."""
-    if len(cleaned) == X.shape[0] and not is_dask_array(X):
+    if cleaned.shape[0] == X.shape[0] and not is_dask_array(X):
         return like(cleaned, X)
     return persisted(model.clean(X))
 
@@ -70,7 +70,7 @@ def _scores(block: Block, mean: Array, encoder: Array) -> Array:
 def on_dictionary(
     model: Cleaner,
     starts: tuple[Start, ...],
-    codes: np.ndarray,
+    codes: Array,
     dictionary: np.ndarray,
     sample: Sample,
     svd: Thresholder,
@@ -82,26 +82,31 @@ def on_dictionary(
     """
     subspaces = []
     for subspace, start in zip(model.subspaces or [model], starts, strict=True):
-        members = slice(None) if start.members is None else start.members[sample.indices]
-        own, rank = (codes[members], sample.weights[members]), len(start.components)
-        enough = len(own[0]) > rank > 0
+        members = (
+            np.full(codes.shape[0], True)
+            if start.members is None
+            else start.members[sample.indices]
+        )
+        own, rank = (take(codes, members), sample.weights[members]), len(start.components)
+        enough = members.sum() > rank > 0
         subspaces.append(_on_atoms(subspace, *own, dictionary, rank, svd) if enough else subspace)
     return replace(model, subspaces=tuple(subspaces)) if model.subspaces else subspaces[0]
 
 
 def _on_atoms(
     model: Cleaner,
-    codes: np.ndarray,
+    codes: Array,
     weights: np.ndarray,
     dictionary: np.ndarray,
     rank: int,
     svd: Thresholder,
 ) -> Cleaner:
     shares, atoms = weights / weights.sum(), dictionary / model.unit
-    mean = shares @ codes
-    root = np.linalg.qr((codes - mean) * np.sqrt(shares)[:, None], mode="r")
+    mean = like(shares, codes) @ codes
+    codes, mean = codes - mean, to_host(mean)
+    root = to_host(namespace(codes).linalg.qr(codes * like(np.sqrt(shares)[:, None], codes))[1])
     loadings = np.vstack([root @ atoms, model.loadings()[rank:]])
     _, values, basis = svd.leading(loadings, len(model.basis))
     kept = values > 1e-3  # in units of the noise
     model = replace(model, centre=mean @ dictionary, basis=basis[kept], variances=values[kept] ** 2)
-    return centred_on(model, (codes - mean) @ (atoms @ model.basis.T))
+    return centred_on(model, codes @ like(atoms @ model.basis.T, codes))

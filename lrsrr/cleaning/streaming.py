@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, precision
+from ..arrays import Array, precision, to_host
 from ..rows.sampling import take_rows
 from . import readings
 from .cleaner import Cleaner
-from .coding import Posterior
+from .posterior import Posterior
 
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 2048, 2**21, 64  # that a model stands for
 _STEP_ROWS = 32  # With fewer, a step's fixed costs would exceed those of its rows.
@@ -157,7 +157,7 @@ def _review(model: Cleaner, X: np.ndarray, posterior: Posterior) -> np.ndarray:
 
 
 def _batch(X: Array, weights: np.ndarray, places: np.ndarray) -> Batch:
-    return Batch(take_rows(X, places).astype(precision(X), copy=False), weights[places])
+    return Batch(to_host(take_rows(X, places)).astype(precision(X), copy=False), weights[places])
 
 
 def _draw(model: Cleaner, n: int, rng: np.random.Generator) -> np.ndarray:

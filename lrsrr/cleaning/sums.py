@@ -9,8 +9,11 @@ from ..arrays import Array, like, namespace
 from ..kernels import cleaning as kernels
 from ..kernels import maximum
 from ..rows import Block, Rows
+from ..rows.local import LocalRows, sum_each
+from . import tables
 from .cleaner import Cleaner, posterior_of
 from .pictures import TEXTURE_BINS, texture_counts
+from .posterior import Guess
 
 
 class CellSums(NamedTuple):
@@ -42,47 +45,80 @@ class Moments(NamedTuple):
     sketch: np.ndarray
 
 
+class Summing(NamedTuple):
+    """How rows are to be summed.
+
+    A row is completed by its predictions, and what the fit leaves of its right cells is multiplied
+    by `gain`. At one over the column's share of right cells, that makes up for the others, so a
+    model cannot confirm its own fills.
+    """
+
+    probe: np.ndarray  # rows that multiply the data in its own units
+    gain: np.ndarray
+    single: bool = False  # whether to code the rows in float32
+    remember: bool = False  # whether each block keeps a `Guess` for its next coding
+
+
 def pool(parts: Sequence[Moments], probe: np.ndarray) -> Moments:
     """Return the moments of several sets of rows together."""
     weights, means = np.array([part.weight for part in parts]), np.array([p.mean for p in parts])
     mean = weights @ means / weights.sum()
-    between = (probe @ (means - mean).T * weights) @ (means - mean)
-    return Moments(weights.sum(), mean, sum(part.sketch for part in parts) + between)
+    sketch = (probe @ (means - mean).T * weights) @ (means - mean)
+    for part in parts:
+        sketch += part.sketch
+    return Moments(weights.sum(), mean, sketch)
 
 
-def sum_rows(
-    rows: Rows, model: Cleaner, probe: np.ndarray, gain: np.ndarray, single: bool
-) -> tuple[CellSums, Moments]:
-    """Code the rows, and add up what their posterior shows.
+def sum_rows(rows: Rows, model: Cleaner, how: Summing) -> tuple[CellSums, Moments]:
+    """Code the rows, and add up what their posterior shows."""
+    return _sorted_out(rows.sum(_sum_block, *_arguments(model, how)), model, how)
 
-    A row is completed by its predictions, and what the fit leaves of its right cells is multiplied
-    by `gain`. At one over the column's share of right cells, that makes up for the others, so a
-    model cannot confirm its own fills. `single` codes the rows in float32.
-    """
-    sums = rows.sum(_sum_block, model, probe * model.unit, gain, single)
-    (observed, noise, *others), (weight, total, products) = sums[:-3], sums[-3:]
+
+def sum_folds(
+    folds: Sequence[LocalRows], models: Sequence[Cleaner], how: Summing
+) -> list[tuple[CellSums, Moments]]:
+    """Return `sum_rows` of each fold under its own model. They have one `unit`."""
+    shared = _arguments(models[0], how)[1:]
+    found = sum_each(folds, _sum_block, [(model, *shared) for model in models])
+    return [_sorted_out(sums, model, how) for sums, model in zip(found, models, strict=True)]
+
+
+def forget(block: Block) -> None:
+    """Have a block's next coding start afresh."""
+    block.guess = None
+
+
+def _arguments(model: Cleaner, how: Summing) -> tuple:
+    probe = how.probe * model.unit
+    return model, probe, how.gain, how.single, how.remember
+
+
+def _sorted_out(sums: list[np.ndarray], model: Cleaner, how: Summing) -> tuple[CellSums, Moments]:
+    (observed, noise, *others), (weight, total, sketch) = sums[:-3], sums[-3:]
     cells = CellSums._make([observed, *noise[:4], noise[4:8], noise[8:], *others])
     shift = total / weight * model.unit
-    sketch = products * model.unit - weight * np.outer(probe @ shift, shift)
+    sketch *= model.unit
+    sketch -= (weight * (how.probe @ shift))[:, None] * shift
     return cells, Moments(float(weight), model.centre + shift, sketch)
 
 
-def _sum_block(block: Block, model: Cleaner, probe: Array, gain: Array, single: bool) -> tuple:
-    _, posterior = posterior_of(block, model, single)
-    Y, observed, at_bound, trust, prediction, variance, inflation, _, row_scale, occluded = (
-        posterior
-    )
+def _sum_block(
+    block: Block, model: Cleaner, probe: Array, gain: Array, single: bool, remember: bool
+) -> tuple:
+    _, found = posterior_of(block, model, single)
+    Y, observed, at_bound, trust, prediction, variance, inflation, _, row_scale, occluded = found
     xp = namespace(Y)
     observed, weight = xp.astype(observed, Y.dtype), like(block.w, Y)
     weight = weight / maximum(row_scale / model.settings.wild_row, 1.0)
     weight = weight * xp.max(observed, axis=1)  # An empty row would only shrink the covariance.
-    noise, errors = like(model.noise(), Y), like(model.errors(), Y)
+    noise, errors = tables.noise(model, Y), tables.errors(model, Y)
     hidden, textures = xp.zeros_like(Y), np.zeros(TEXTURE_BINS)
     if occluded is not None:
-        hidden, filled = xp.astype(occluded, Y.dtype), xp.where(posterior.observed, Y, prediction)
+        hidden, filled = xp.astype(occluded, Y.dtype), xp.where(found.observed, Y, prediction)
         textures = texture_counts(model, filled, weight[:, None] * (observed - hidden))
     completed = xp.empty_like(Y)
     kernels.complete(completed, Y, prediction, inflation, trust, like(gain, Y), errors)
+    block.guess = Guess(completed, model.centre, model.unit, trust, occluded) if remember else None
     return (
         weight @ observed,
         kernels.noise_sums(

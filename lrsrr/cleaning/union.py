@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import to_host
+from ..arrays import Array, like, namespace, take, to_host, with_rows
 from ..backends import Thresholder
 from ..solver import Solver
 from .cleaner import Cleaner
@@ -19,12 +19,12 @@ _SETTLED = 0.02  # the share of the rows that may still change subspace
 def learn_union(
     problem: CleaningProblem,
     whole: Cleaner,
-    cleaned: np.ndarray,
+    cleaned: Array,
     count: int | None,
     group: Grouper,
     solver: Solver,
     svd: Thresholder,
-) -> tuple[Cleaner, np.ndarray]:
+) -> tuple[Cleaner, Array]:
     """Return the model with its subspaces, if it has several, and the sample as they clean it.
 
     `whole` is the solution of `problem`, and `cleaned` the sample as that cleans it. Each subspace
@@ -32,10 +32,13 @@ def learn_union(
     """
     if count == 1 or (problem.rank is not None and not count):
         return whole, cleaned
-    rows = whole.standardise(cleaned)
-    seeds = np.sort(np.random.default_rng(0).permutation(len(rows))[:_SEED_ROWS])
-    labels = np.full(len(rows), -1)
-    labels[seeds] = partition(rows[seeds], count, group, whole.settings, svd)
+
+    def standardised(places: np.ndarray) -> Array:
+        return (take(cleaned, places) - like(whole.centre, cleaned)) / like(whole.unit, cleaned)
+
+    labels = np.full(cleaned.shape[0], -1)
+    seeds = np.sort(np.random.default_rng(0).permutation(len(labels))[:_SEED_ROWS])
+    labels[seeds] = partition(standardised(seeds), count, group, whole.settings, svd)
 
     model, found = whole, []
     for _ in range(_PASSES):
@@ -50,7 +53,7 @@ def learn_union(
                 rank=rank,
                 sample=problem.sample.part(members),
                 whole=whole,
-                borrowed=shortfall(rows[members], whole, svd),
+                borrowed=shortfall(standardised(members), whole, svd),
             )
             for members in places
         ]
@@ -58,16 +61,15 @@ def learn_union(
         sizes = np.array([part.sample.weights.sum() for part in parts])
         subspaces = tuple(variables["cleaner"] for variables in found)
         model = replace(whole, subspaces=subspaces, shares=sizes / sizes.sum())
-        learned = np.full(len(rows), -1)
+        learned = np.full_like(labels, -1)
         for label, members in enumerate(places):
             learned[members] = label
         labels = to_host(model.likeliest(cleaned))
         if np.mean(labels != learned) < _SETTLED:
             break
 
-    cleaned = cleaned.copy()
-    for members, variables in zip(places, found, strict=True):
-        cleaned[members] = variables["cleaned"]
-    if (moved := labels != learned).any():
-        cleaned[moved] = model.clean(problem.sample.X[moved])
+    own = namespace(cleaned).concat([variables["cleaned"] for variables in found])
+    cleaned = with_rows(cleaned, np.concatenate(places), own)
+    if len(moved := np.flatnonzero(labels != learned)):
+        cleaned = with_rows(cleaned, moved, model.clean(take(problem.sample.X, moved)))
     return model, cleaned

@@ -95,7 +95,7 @@ class LearningModel(CleaningModel):
 
     def _learn(
         self, X: Array, sample: Sample, weights: np.ndarray, solver: Solver
-    ) -> tuple[Result, np.ndarray]:
+    ) -> tuple[Result, Array]:
         """Set `cleaner_` and `error_rate_`. Return how that went, and the sample, cleaned."""
         shape = self._check_image_shape(X.shape[1])
         n_atoms = getattr(self, "n_atoms", "auto")

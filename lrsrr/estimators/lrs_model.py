@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
 from ..arrays import Array, like, namespace, to_host
+from ..cleaning.learning import SINGLE_CELLS
 from ..cleaning.start import all_cleaned, on_dictionary, starts_of
 from ..devices import full_precision
 from ..problems.lrs_rr import (
@@ -21,6 +22,9 @@ from ..rows.sampling import Sample, take_rows
 from ..solver import Solver
 from .base import AUTO, COUNT, NONNEGATIVE
 from .supervised import SupervisedModel, Training
+
+_NEAR_GROWTH = 1.5  # Automatic weights keep the solution near its start.
+_SINGLE_SIGNAL = 1e4  # times the noise, in variance
 
 
 class LRSModel(SupervisedModel):
@@ -91,6 +95,13 @@ class LRSModel(SupervisedModel):
     def _by_ladmap(self) -> bool:
         return (self.solver or Solver()).method == "ladmap"
 
+    def _single_suffices(self, X: Array) -> bool:
+        """Tell whether float32 would pay, and stay far below what a sweep is to resolve."""
+        plain = self.refit and not self._by_ladmap() and (self.solver or Solver()).tol is None
+        models = self.cleaner_.subspaces or [self.cleaner_]
+        noisy = max(model.signal_to_noise for model in models) < _SINGLE_SIGNAL
+        return plain and noisy and X.shape[0] * X.shape[1] > SINGLE_CELLS
+
     def _problem(self, training: Training) -> LRSRegressionProblem:
         """Start from the model of clean rows, whose weakest component sets the weights."""
         X, Y, W, weights, sample, cleaned, centre, unit = training
@@ -98,12 +109,15 @@ class LRSModel(SupervisedModel):
         if self.n_atoms != "auto":
             rank = int(self.n_atoms) // self.n_subspaces_ - 1
         cleaned = all_cleaned(model, X, sample, cleaned)
-        starts = starts_of(model, cleaned, centre, unit, len(sample.X), rank)
+        starts = starts_of(model, cleaned, centre, unit, len(sample.indices), rank)
         right = cleaned == X
         del cleaned
         X, room = training.scaled(), len(starts) == 1 and (rank is None or rank >= min(X.shape))
         if self.noise_penalty == "auto":  # A flagged cell has no weight in ‖E‖₁.
             X = xp.where(right, X, xp.nan)
+            if self._single_suffices(X):
+                X = xp.astype(X, xp.float32)
+                starts = tuple(s._replace(scores=xp.astype(s.scores, X.dtype)) for s in starts)
         elif room and atoms_are_cheaper(X, starts[0], float(self.noise_penalty), weights):
             starts = (full_rank_start(X, starts[0], self._thresholder(), weights),)
 
@@ -112,11 +126,13 @@ class LRSModel(SupervisedModel):
         if self.loss in ("huber", "tukey"):
             automatic["target_weight"] = 0.0
         values = self._settle_weights(automatic, W)
+        if self._is_automatic():
+            values = values | {"growth": _NEAR_GROWTH}
         return LRSRegressionProblem(X, Y, **values, sample_weight=weights, start=starts)
 
     def _keep(self, codes: Array, A: np.ndarray, training: Training) -> None:
         """Store the decomposition in the user's units."""
-        A = A * training.unit
+        A, codes = A * training.unit, namespace(codes).astype(codes, training.X.dtype, copy=False)
         if self._by_ladmap():  # It has no constant code to carry the centre.
             codes, A = (
                 np.pad(codes, [(0, 0), (0, 1)], constant_values=1),
@@ -131,9 +147,10 @@ class LRSModel(SupervisedModel):
         """Automatic weights keep the start's rank, so only a given λ1 can be trivial."""
         if self.noise_penalty == "auto":
             return
-        errors = np.linalg.norm(take_rows(self.sparse_, sample.indices))
-        rows, rank = np.nan_to_num(sample.X - sample.centre), self.result_.history["rank"][-1]
-        size = np.linalg.norm(rows - rows.mean(axis=0))
+        xp, rank = namespace(sample.X), self.result_.history["rank"][-1]
+        errors = float(xp.linalg.vector_norm(take_rows(self.sparse_, sample.indices)))
+        rows = xp.where(sample.X == sample.X, sample.X - like(sample.centre, sample.X), 0.0)
+        size = float(xp.linalg.vector_norm(rows - xp.mean(rows, axis=0)))
         self._warn_if_trivial(
             all_noise=bool(rank <= 1 and errors >= 0.999 * size > 0),
             no_noise=bool(rank >= 0.9 * min(rows.shape) > 1 and errors < 0.01 * size),

@@ -30,7 +30,7 @@ class Training(NamedTuple):
     output_weights: np.ndarray
     sample_weight: np.ndarray | None
     sample: Sample
-    cleaned: np.ndarray  # the sample
+    cleaned: Array  # the sample
     centre: np.ndarray
     unit: np.ndarray
 
@@ -101,7 +101,7 @@ class SupervisedModel(LearningModel):
 
     def _learn_cleaning(
         self, X: Array, Y: np.ndarray, sample: Sample, weights: np.ndarray
-    ) -> np.ndarray:
+    ) -> Array:
         """Learn `cleaner_`, and return the sample, cleaned."""
         if self._targets_are_classes:
             emphasis = class_emphasis(Y, weights)
@@ -122,7 +122,7 @@ class SupervisedModel(LearningModel):
         Y: np.ndarray,
         weights: np.ndarray | None,
         sample: Sample,
-        cleaned: np.ndarray,
+        cleaned: Array,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Decompose X, starting from the cleaner. Return T and b in the user's units."""
         W = self._check_output_weights(target_spread(Y, weights))

@@ -6,20 +6,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
 
+from ..arrays import Array, namespace, to_host
+from ..backends import Auto, Thresholder
 from .affinity import Graph
 from .coordinates import count_directions, unit_rows
 from .counting import count_clusters
 from .mixture import Mixture, fit_mixture, leading_axes, model_cost
-from .neighbours import find_neighbours
+from .neighbours import angle_graph
 from .outliers import unexplained_rows
 from .search import NEIGHBOURS, SLACK, Cut, best_cut
 from .spectral import discretized, leading_eigenpairs, modularity
 from .views import whitened
 
 _FEWEST_ROWS = 3  # for each cluster, when their number is estimated
-_ROWS_PER_GROUP, _MOST_GROUPS = 20, 50  # for `quick_labels`
+_ROWS_PER_GROUP, _MOST_GROUPS, _MOST_AXES = 20, 50, 160  # for `quick_labels`
 
 
 class Clustering(NamedTuple):
@@ -74,19 +75,21 @@ def cluster_rows(
     return Clustering(labels, placing @ cut.graph @ placing.T, mixture, explained)
 
 
-def quick_labels(X: NDArray, n_clusters: int | None, seed: int = 0) -> NDArray:
+def quick_labels(X: Array, n_clusters: int | None, seed: int = 0) -> NDArray:
     """Return rough labels, for starting another model, from one neighbour graph.
 
     With no `n_clusters`, take the cut of highest modularity, which errs towards too many.
     """
-    rows = unit_rows(X).astype(np.float32)
-    most = min(n_clusters or min(len(X) // _ROWS_PER_GROUP, _MOST_GROUPS), count_directions(rows))
+    rows, (n, d) = unit_rows(X), X.shape
+    most = min(n_clusters or min(n // _ROWS_PER_GROUP, _MOST_GROUPS), count_directions(rows))
     if most < 2:
-        return np.zeros(len(X), dtype=int)
-    U, values, _ = randomized_svd(rows, min(*X.shape, 160), n_iter=1, random_state=seed)
+        return np.zeros(n, dtype=int)
+    xp, svd = namespace(X), Thresholder(Auto(), np.random.default_rng(seed))
+    U, s, _ = svd.leading(xp.astype(rows, xp.float32), min(n - 1, d, _MOST_AXES))
+    values = to_host(s)
     # Values at the level of rounding would be blown up by whitening.
     rank = min(n_clusters or most // 4, int(np.sum(values > 1e-3 * values[0])) - 1)
-    graph = find_neighbours(whitened(U * values, values, rank)).angle_graph(NEIGHBOURS)
+    graph = angle_graph(whitened(U * s, values, rank), NEIGHBOURS)
     vectors = leading_eigenpairs(graph, most, seed, SLACK)[1]
 
     def best(counts: Iterable[int]) -> NDArray:

@@ -5,19 +5,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Array, like, namespace, to_host
+
 _RESOLUTION = 1e-6  # of singular values found from a Gram matrix, relative to the largest
 _CLIFF = 10
 
 
-def unit_rows(X: NDArray) -> NDArray:
+def unit_rows(X: Array) -> Array:
     """Scale each row to length one, in double precision. Zero rows stay zero."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=float))
-    return X / np.where(lengths > 0, lengths, 1)[:, None]
+    xp = namespace(X)
+    X = xp.astype(X, xp.float64, copy=False)
+    lengths = xp.sqrt(xp.vecdot(X, X))
+    return X / xp.where(lengths > 0, lengths, 1.0)[:, None]
 
 
-def count_directions(rows: NDArray) -> int:
+def count_directions(rows: Array) -> int:
     """Count the distinct lines that unit rows lie on, by their shadows on an arbitrary vector."""
-    shadows = np.sort(np.abs(rows @ np.sin(np.arange(1, 1 + rows.shape[1]) ** 2)))
+    vector = like(np.sin(np.arange(1, 1 + rows.shape[1]) ** 2), rows)
+    shadows = np.sort(np.abs(to_host(rows @ vector)))
     return max(1, int(np.count_nonzero(np.diff(shadows, prepend=0) > _RESOLUTION)))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ..arrays import Array, namespace, to_host
 from .coordinates import unit_rows
 
 _POOL = 20  # neighbours that are kept; a row's convex code uses far fewer
@@ -56,9 +57,23 @@ def find_neighbours(X: NDArray) -> Neighbours:
     return Neighbours(indices, cosines * linked, convex_codes(offsets) * linked)
 
 
-def nearest(products: NDArray, count: int) -> NDArray:
+def angle_graph(X: Array, count: int) -> sparse.csr_array:
+    """Return `find_neighbours(X).angle_graph(count)` sooner, and from rows on any device."""
+    xp = namespace(X)
+    rows = xp.astype(unit_rows(X), xp.float32)
+    products = rows @ rows.T
+    indices = nearest(products, count)
+    cosines = np.abs(to_host(xp.take_along_axis(products, indices, axis=1)))
+    cosines *= cosines > _RESOLUTION
+    return Neighbours(to_host(indices).astype(np.int32), cosines, cosines).angle_graph(count)
+
+
+def nearest(products: Array, count: int) -> Array:
     """Return the columns of the largest absolute products in each row, without the diagonal."""
-    count = min(count, len(products) - 1)
+    xp, count = namespace(products), min(count, products.shape[0] - 1)
+    if xp is not np:
+        own = xp.eye(products.shape[0], dtype=products.dtype, device=products.device)
+        return xp.argsort(3 * own - xp.abs(products), axis=1)[:, :count]
     indices, rows = np.empty((len(products), count), np.int32), np.arange(len(products))
     for block in np.array_split(rows, 1 + products.size // 2**17):  # blocks stay in the cache
         cosines, places = np.abs(products[block]), np.arange(len(block))

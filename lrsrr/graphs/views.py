@@ -5,19 +5,20 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Array, like
 from ..threads import Item, Value, borrowed_cores, thread_map
 from .neighbours import Neighbours, find_neighbours
 
 _WORTH_THREADS = 300  # samples; below that the interpreter's lock is held most of the time
 
 
-def whitened(scores: NDArray, values: NDArray, rank: int) -> NDArray:
+def whitened(scores: Array, values: NDArray, rank: int) -> Array:
     """Return U S / √(S² + s²) from the scores U S, where s is the value after the first `rank`.
 
     The products of these rows are the ridge representation Z = X (XᵀX + s² I)⁻¹ Xᵀ, a smooth form
     of LRR's Z = U Uᵀ at that rank. A rank of zero leaves the scores as they are.
     """
-    return scores / np.hypot(values, values[rank]) if rank else scores
+    return scores / like(np.hypot(values, values[rank]), scores) if rank else scores
 
 
 def find_views(scores: NDArray, values: NDArray, n_clusters: int) -> dict[int, Neighbours]:

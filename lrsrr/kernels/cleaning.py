@@ -13,8 +13,11 @@ from typing import Any, NamedTuple
 
 from numba.extending import register_jitable
 
-from .fusing import Cell, Column, Out, Row, fused
-from .scalar import maximum, minimum, sqrt, typed, where
+from .fusing import Cell, Column, Out, Row, RowOut, fused
+from .scalar import clip, maximum, minimum, sqrt, typed, where
+
+_FARTHEST = 1e15  # in units of the noise: its square fits in float32
+_HIGHEST_SCORE = 16.0  # that of a cell far out in the light tails
 
 _formula = register_jitable(error_model="numpy", forceinline=True)
 
@@ -46,6 +49,26 @@ class Errors(NamedTuple):
     wild: Any  # Cauchy
 
 
+class Units(NamedTuple):
+    """A column in the units of the data."""
+
+    centre: Any
+    unit: Any
+    floor: Any
+    ceiling: Any
+
+
+@_formula
+def _odds_ratio(rate: Any, usual_rate: Any) -> Any:
+    one = typed(1, rate)
+    return rate * (one - usual_rate) / ((one - rate) * usual_rate)
+
+
+@_formula
+def _precision(variance: Any) -> Any:
+    return typed(1, variance) / (typed(12, variance) * variance)
+
+
 @_formula
 def _profile_terms(prediction: Any, noise: Noise) -> tuple:
     """Return the four terms whose sum is a column's variance at this prediction."""
@@ -68,7 +91,7 @@ def _right(residual: Any, variance: Any, at_bound: Any, tail_share: Any) -> tupl
     then a probability: 1 if the prediction is at the bound too, and falling as the tails do.
     """
     one = typed(1, residual)
-    precision = one / (typed(12, one) * variance)
+    precision = _precision(variance)
     size = residual * residual * precision
     q = one / (one + size)
     q2 = q * q
@@ -88,7 +111,7 @@ def _off_bound(Y: Any, prediction: Any, variance: Any, noise: Noise) -> Any:
     """
     one = typed(1, prediction)
     room = maximum(minimum(prediction - noise.floor, noise.ceiling - prediction), one - one)
-    q = one / (one + room * room / (typed(12, one) * variance))
+    q = one / (one + room * room * _precision(variance))
     q4 = (q * q) * (q * q)
     beyond = (noise.floor > Y) | (noise.ceiling < Y)
     return where(beyond, typed(0.01, one), one - typed(0.5, one) * q4 * q4)
@@ -111,10 +134,26 @@ def _wrong(Y: Any, at_bound: Any, errors: Errors) -> tuple:
 
 
 @fused()
-def error_density(out: Out, Y: Cell, at_bound: Cell, errors: Errors) -> tuple:
-    """Write g times the prior odds of an error. It is infinite where Y is missing."""
+def standardise(Y: Out, observed: Out, at_bound: Out, X: Cell, units: Units) -> tuple:
+    """Write each cell about its centre in units of its noise, with zero for a missing one."""
+    Y = clip((X - units.centre) / units.unit, typed(_FARTHEST, X))
+    return Y, X == X, (units.floor == X) | (units.ceiling == X)
+
+
+@fused(n_sums=1, by="row")
+def error_density(out: Out, Y: Cell, observed: Cell, at_bound: Cell, errors: Errors) -> tuple:
+    """Write g times the prior odds of an error, or infinity if it is missing. Count the others."""
     typical, uniform, saturated, wild = _wrong(Y, at_bound, errors)
-    return (where(Y == Y, typical + uniform + saturated + wild, typed(math.inf, Y)),)
+    density = where(observed, typical + uniform + saturated + wild, typed(math.inf, Y))
+    return density, where(observed, Y * typed(0, Y) + typed(1, Y), typed(0, Y))
+
+
+@fused(n_sums=1, by="row")
+def hide(wrong: Out, observed: Out, density: Cell, hidden: Cell) -> tuple:
+    """Write what `error_density` would have if the hidden cells were missing too."""
+    one, wrong = typed(1, density), where(hidden, typed(math.inf, density), density)
+    observed = wrong < typed(math.inf, density)
+    return wrong, observed, where(observed, minimum(wrong + one, one), one - one)
 
 
 @fused()
@@ -143,7 +182,7 @@ def leave_out(
     return bounded, own + noise.least_variance, one + c
 
 
-@fused(n_sums=2, by="row")
+@fused(n_sums=3, by="row")
 def judge(
     trust: Out,
     pull: Out,
@@ -153,45 +192,79 @@ def judge(
     variance: Cell,
     at_bound: Cell,
     wrong: Cell,
-    odds: Row,
+    rate: Row,
     noise: Noise,
+    error_rate: float,
     tail_share: float,
 ) -> tuple:
     """Write the probability f / (f + odds × wrong) that a cell is right, and its pull on the fit.
 
-    Sums that trust, and the trusted scores for the row's scale. A cell at a bound says nothing of
-    that scale, nor does one whose variance is all rounding.
+    The odds are those of the row's `rate` over those of the usual `error_rate`. Sums that trust,
+    and the scores of the trusted and of the doubted cells, for the row's scale. A cell at a bound
+    says nothing of that scale, nor does one whose variance is all rounding.
     """
-    one = typed(1, Y)
-    right, _, score = _right(Y - prediction, variance, at_bound, tail_share)
+    one, residual = typed(1, Y), Y - prediction
+    zero, inverse = one - one, typed(12, one) * _precision(variance)
+    right, _, score = _right(residual, variance, at_bound, tail_share)
     right = right * where(at_bound, one, _off_bound(Y, prediction, variance, noise))
-    rival = odds * wrong
-    trust = where(rival > one - one, right / (right + rival), one)
-    scalable = where(at_bound, one - one, one - noise.least_variance / variance)
-    return trust, trust * (Y - fit), trust, trust * (one + scalable * (score - one))
+    rival = _odds_ratio(rate, error_rate) * wrong
+    trust = where(rival > zero, right / (right + rival), one)
+    scalable = where(at_bound, zero, one - noise.least_variance * inverse)
+    square = minimum(residual * residual * inverse, typed(_HIGHEST_SCORE, one))
+    doubted = where(wrong < typed(math.inf, one), (one - trust) * square, zero)
+    return trust, trust * (Y - fit), trust, trust * (one + scalable * (score - one)), doubted
 
 
-@fused(n_sums=1, by="row")
-def weighted_squares(X: Cell, weights: Cell) -> tuple:
-    """Sum each row's weighted squares."""
-    return (weights * X * X,)
+@fused(n_sums=2, by="row")
+def resume(pull: Out, Y: Cell, fit: Cell, trust: Cell, noise: Noise) -> tuple:
+    """Write the pull on the fit. Sum the trust, and the trusted squares over their variances."""
+    first, second, third, fourth = _profile_terms(fit, noise)
+    pull, variance = trust * (Y - fit), first + second + third + fourth + noise.least_variance
+    return pull, trust, pull * (Y - fit) / variance
 
 
 @fused()
-def advance(X: Out, change: Cell, length: Row) -> tuple:
-    """Add to each row its `length` times the `change`."""
-    return (X + length * change,)
+def tally(
+    trusted: RowOut, scores: RowOut, count: Row, trust: Row, own: Row, doubted_own: Row
+) -> tuple:
+    """Keep the sums of `judge`. Most cells cannot be wrong, so any beyond half add their scores.
+
+    A scale that is far too large makes right cells look wrong too. Their scores are then small,
+    which brings it down.
+    """
+    doubted = count - trust
+    return trust, own + doubted_own * _excess(count, trust) / maximum(doubted, typed(1e-9, trust))
+
+
+@_formula
+def _excess(count: Any, trusted: Any) -> Any:
+    return maximum(count / typed(2, count) - trusted, typed(0, count))
+
+
+@fused()
+def first_scale(scale: RowOut, trusted: Row, scores: Row, signal_to_noise: float) -> tuple:
+    """Raise a scale at which cells were judged one by one to the size of the row's whole signal."""
+    size = scale * scores / (trusted + typed(1e-9, scale))
+    return (signal_to_noise * maximum(size, typed(1, scale)),)
+
+
+@fused()
+def code_level(level: RowOut, scale: Row, cool: float) -> tuple:
+    """Write the noise variance that the codes are fitted under.
+
+    Once wrong cells are out, a row with more noise is taken to have more signal too.
+    """
+    return (where(cool > typed(0, scale), scale, minimum(scale, sqrt(sqrt(scale)))),)
 
 
 @fused()
 def row_estimates(
-    rate: Out,
-    scale: Out,
-    count: Cell,
-    trusted: Cell,
-    scores: Cell,
-    doubted_score: Cell,
-    length: Cell,
+    rate: RowOut,
+    scale: RowOut,
+    count: Row,
+    trusted: Row,
+    scores: Row,
+    length: Row,
     error_rate: float,
     contagion: float,
     chance: float,
@@ -199,19 +272,17 @@ def row_estimates(
     cooling: float,
     cool: float,
 ) -> tuple:
-    """Take an EM step for rows' error rates and scales. Each argument is one line of rows.
+    """Take an EM step for a row's error rate and scale.
 
-    `length` is the mean square of a row's codes. If `cool` is not zero, the rate falls by at most
-    the factor `cooling`, and the scale is pushed down by it.
+    `length` is the mean square of its codes. If `cool` is not zero, the rate falls by at most the
+    factor `cooling`, and the scale is pushed down by it.
     """
-    one, doubted = typed(1, rate), count - trusted
-    found = maximum(contagion * (doubted - chance) / (count + one), error_rate)
+    one = typed(1, rate)
+    found = maximum(contagion * (count - trusted - chance) / (count + one), error_rate)
     rate = maximum(found, cool * cooling * rate)
-    # Most cells cannot be wrong. Any beyond half count as right.
-    excess = maximum(doubted - count / (one + one), one - one)
     # As in a multivariate t, a row that lies far out is expected to be noisier too.
-    total = scale * (scores + doubted_score * excess) + scale_prior * maximum(length, one)
-    scale = total / (scale_prior + trusted + excess)
+    total = scale * scores + scale_prior * maximum(length, one)
+    scale = total / (scale_prior + trusted + _excess(count, trusted))
     # Wrong cells that are still in the fit hold the scale up, so push it down at first.
     return rate, where(cool > one - one, maximum(cooling * scale, minimum(scale, one)), scale)
 
@@ -281,9 +352,10 @@ def clean_density(
     at_bound: Cell,
     wrong: Cell,
     visible: Cell,
-    odds: Row,
+    rate: Row,
     doubt: Column,
     least_doubt: float,
+    error_rate: float,
     tail_share: float,
 ) -> tuple:
     """Write f + odds × wrong, and 1 for a missing cell.
@@ -293,7 +365,8 @@ def clean_density(
     one = typed(1, Y)
     variance = variance + where(visible, least_doubt, doubt + least_doubt)
     right = _right(Y - prediction, variance, at_bound, tail_share)[0]
-    return (where(wrong < typed(math.inf, Y), right + odds * wrong + typed(1e-36, Y), one),)
+    density = right + _odds_ratio(rate, error_rate) * wrong + typed(1e-36, Y)
+    return (where(wrong < typed(math.inf, Y), density, one),)
 
 
 @fused()

@@ -10,6 +10,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 
 #: False under NUMBA_DISABLE_JIT, which debuggers and coverage tools set.
 COMPILING = not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
@@ -35,17 +36,28 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def portable(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Run a function of whole arrays as one compiled call on NumPy's, and as it is on others.
+    """Run a function of kernels as one compiled call on NumPy's arrays, and as it is on others.
 
-    On a few rows, NumPy's cost for each operation is far more than the arithmetic.
+    Its first argument is a tuple that begins with an array. One call spares a few rows the
+    interpreter's cost, and frees the GIL for as long as many rows take.
     """
     kernel = compiled(function)
 
     @wraps(function)
-    def call(first: Any, *others: Any) -> Any:
-        return (kernel if isinstance(first, np.ndarray) else function)(first, *others)
+    def call(first: tuple, *others: Any) -> Any:
+        return (kernel if isinstance(first[0], np.ndarray) else function)(first, *others)
 
     return call
+
+
+def inlined(function: Any) -> Callable[..., Any]:
+    """Leave a function as it is, and let compiled ones call it.
+
+    The attributes are those by which Numba inlines a function before it compiles anything.
+    Otherwise each level of calls would compile all that lies below it once more.
+    """
+    function.targetoptions, function.py_func = {"inline": "always"}, function
+    return register_jitable(function)
 
 
 class _Cache(FunctionCache):

@@ -4,6 +4,7 @@ A formula's annotations say how each argument is read: `Out` and `Cell` are n ×
 has one value for each row, `Column` one for each column, and `float` is a number. A `NamedTuple`
 class stands for a matrix with a row for each field, and the formula gets one column of it. The
 formula returns a tuple: a new value for each `Out` argument, then terms to add up over the cells.
+If its first argument is a `RowOut`, it is applied once to each row, and has no matrices.
 """
 
 import inspect
@@ -14,34 +15,37 @@ from types import FunctionType
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
-from array_api_compat import is_torch_array
+from array_api_compat import device, is_torch_array
 from numba.extending import register_jitable
 
-from ..arrays import Array, like, namespace
+from ..arrays import Array, namespace
 from ..threads import even_slices, thread_map
 from .compiling import COMPILING, compiled
 
 Out: TypeAlias = Annotated[Any, "out"]
 Cell: TypeAlias = Annotated[Any, "cell"]
 Row: TypeAlias = Annotated[Any, "row"]
+RowOut: TypeAlias = Annotated[Any, "row out"]
 Column: TypeAlias = Annotated[Any, "column"]
 Axis: TypeAlias = Literal["row", "column"] | None
 
-_SUBSCRIPTS = {Out: "[i, j]", Cell: "[i, j]", Row: "[i]", Column: "[j]", float: ""}
+_PLAIN = Out, Cell, Row, RowOut, Column, float
 _CELLS_PER_THREAD = 2**20  # Below this, starting a thread costs more than it saves.
 _CORES = os.cpu_count() or 1
 
 # Numba cannot vectorise a loop over a variable number of arrays, so each formula gets its own.
 _LOOP = """
-def loop({names}, _sums):
-    _zero = {first}.dtype.type(0)
-    _step = 1 if len(_sums) > 1 else 0
-    for i in range({first}.shape[0]):
-        {reset}
-        for j in range({first}.shape[1]):
+def loop({names}):
+    _type, _n, _d = {first}.dtype.type, len({first}), {width}
+    {casts}
+    _sums = {sums}
+    for i in range(_n):
+        {start}
+        for j in range(_d):
             {targets}, = formula({cells})
             {accumulate}
         {store}
+    return _sums
 """
 
 
@@ -49,6 +53,7 @@ class Kernel:
     """A formula applied to every cell. Calling it overwrites the `Out` arguments.
 
     The sums that it returns have shape (n_sums,), or (n, n_sums) by row, or (n_sums, d) by column.
+    Compiled functions may call it too.
     """
 
     def __init__(self, formula: Callable[..., tuple], n_sums: int, by: Axis) -> None:
@@ -62,48 +67,52 @@ class Kernel:
         first, values = arguments[0], list(arguments)
         numpy = isinstance(first, np.ndarray)
         for place in self._numbers:
-            values[place] = first.dtype.type(values[place]) if numpy else like(values[place], first)
-        if not numpy:
-            on_gpu = is_torch_array(first) and first.is_cuda
-            return (self._torch_pass if on_gpu else self._array_pass)(*values)
-        if not COMPILING:
-            with np.errstate(all="ignore"):  # Both sides of each `where` are evaluated.
-                return self._array_pass(*values)
+            values[place] = float(values[place])
+        if not (numpy and COMPILING):
+            return self._on_arrays(values)
         if first.size < 2 * _CELLS_PER_THREAD:
-            return self._numba_pass(values)
+            return self._loop(*values)
         slices = even_slices(len(first), min(first.size // _CELLS_PER_THREAD, _CORES))
-        parts = thread_map(lambda rows: self._numba_pass(self._cut(values, rows)), slices)
+        parts = thread_map(lambda rows: self._loop(*self._cut(values, rows)), slices)
+        if not self.n_sums:
+            return None
         return np.concatenate(parts) if self.by == "row" else sum(parts)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._loop._numba_type_
 
     def _cut(self, values: list, rows: slice) -> list:
         pairs = zip(self.kinds.values(), values, strict=True)
-        return [value[rows] if kind in (Out, Cell, Row) else value for kind, value in pairs]
+        return [value[rows] if kind in (Out, Cell, Row, RowOut) else value for kind, value in pairs]
 
-    def _numba_pass(self, values: list) -> np.ndarray:
-        (n, d), dtype = values[0].shape, values[0].dtype
-        shape = (self.n_sums, d) if self.by == "column" else (n if self.by else 1, self.n_sums)
-        sums = np.zeros(shape, dtype if self.by else float)
-        self._loop(*values, sums)
-        return sums if self.by else sums[0]
+    def _on_arrays(self, values: list) -> Array:
+        xp, first = namespace(values[0]), values[0]
+        for place in self._numbers:  # Filled on the device, since a copy from the host would wait.
+            values[place] = xp.full((), values[place], dtype=first.dtype, device=device(first))
+        if is_torch_array(first) and first.is_cuda:
+            return self._torch_pass(*values)
+        with np.errstate(all="ignore"):  # Both sides of each `where` are evaluated.
+            return self._array_pass(*values)
 
     def terms(self, *values: Array) -> tuple:
         """Apply the formula to whole arrays, unfused."""
 
         def read(kind: Any, value: Array) -> Any:
-            if kind not in _SUBSCRIPTS:
+            if kind not in _PLAIN:
                 return kind(*(value[field, :] for field in range(len(kind._fields))))
-            return value[:, None] if kind is Row else value
+            return value[:, None] if kind is Row and values[0].ndim == 2 else value
 
         return self.formula(*map(read, self.kinds.values(), values))
 
     def _array_pass(self, *values: Array) -> Array:
         xp, pairs = namespace(values[0]), zip(self.kinds.values(), values, strict=True)
         results, axis = self.terms(*values), {None: None, "row": 1, "column": 0}[self.by]
-        outputs = [value for kind, value in pairs if kind is Out]
+        outputs = [value for kind, value in pairs if kind in (Out, RowOut)]
         sums = [xp.sum(term, axis=axis) for term in results[len(outputs) :]]
         for output, result in zip(outputs, results, strict=False):
-            output[...] = result
-        return xp.stack(sums, axis=axis or 0) if sums else ()
+            output[...] = xp.astype(result, output.dtype, copy=False)
+        return xp.stack(sums, axis=axis or 0) if sums else None
 
     @cached_property
     def _torch_pass(self) -> Callable[..., Array]:
@@ -114,42 +123,55 @@ class Kernel:
         return partial(torch.compile(own, dynamic=True), self)
 
     @cached_property
-    def _loop(self) -> Callable[..., None]:
+    def _loop(self) -> Any:
+        scope: dict[str, Any] = {
+            "__name__": self.formula.__module__,
+            "np": np,
+            "formula": register_jitable(error_model="numpy", forceinline=True)(self.formula),
+        } | {kind.__name__: kind for kind in self.kinds.values() if kind not in _PLAIN}
+        # Filed under the formula's name and file, so that editing the formula renews the cache.
+        exec(compile(self._source(), self.formula.__code__.co_filename, "exec"), scope)
+        scope["loop"].__qualname__ = self.formula.__qualname__
+        return compiled(scope["loop"])
+
+    def _source(self) -> str:
+        def named(*wanted: Any) -> list[str]:
+            return [name for name, kind in self.kinds.items() if kind in wanted]
+
         cells = {name: _cell(name, kind) for name, kind in self.kinds.items()}
-        outputs = [cells[name] for name, kind in self.kinds.items() if kind is Out]
-        sums = range(self.n_sums)
+        first, sums = next(iter(cells)), range(self.n_sums)
         by_column, in_row = (sums, ()) if self.by == "column" else ((), sums)
-        source = _LOOP.format(
+        shape = {None: "{}", "row": "(_n, {}), _type", "column": "({}, _d), _type"}[self.by]
+        store = "_sums[i, {0}] = sum{0}" if self.by else "_sums[{0}] += sum{0}"
+        return _LOOP.format(
             names=", ".join(cells),
-            first=next(iter(cells)),
+            first=first,
+            width=1 if self.kinds[first] is RowOut else f"{first}.shape[1]",
+            casts="; ".join(f"{name}_ = _type({name})" for name in named(float)),
+            sums=f"np.zeros({shape.format(self.n_sums)})" if sums else None,
+            start="; ".join(
+                [f"{name}_ = {name}[i]" for name in named(Row)]
+                + [f"sum{k} = _type(0)" for k in in_row]
+            ),
+            targets=", ".join([cells[n] for n in named(Out, RowOut)] + [f"term{k}" for k in sums]),
             cells=", ".join(cells.values()),
-            targets=", ".join(outputs + [f"term{k}" for k in sums]),
-            reset="; ".join(f"sum{k} = _zero" for k in in_row),
             accumulate="; ".join(
                 [f"sum{k} += term{k}" for k in in_row]
                 + [f"_sums[{k}, j] += term{k}" for k in by_column]
             ),
-            store="; ".join(f"_sums[i * _step, {k}] += sum{k}" for k in in_row),
+            store="; ".join(store.format(k) for k in in_row),
         )
-        scope: dict[str, Any] = {
-            "__name__": self.formula.__module__,
-            "formula": register_jitable(error_model="numpy", forceinline=True)(self.formula),
-        } | {kind.__name__: kind for kind in self.kinds.values() if kind not in _SUBSCRIPTS}
-        # Filed under the formula's name and file, so that editing the formula renews the cache.
-        exec(compile(source, self.formula.__code__.co_filename, "exec"), scope)
-        scope["loop"].__qualname__ = self.formula.__qualname__
-        return compiled(scope["loop"])
 
 
 def _cell(name: str, kind: Any) -> str:
     """Return the expression that reads an argument at cell (i, j)."""
-    if kind in _SUBSCRIPTS:
-        return name + _SUBSCRIPTS[kind]
+    if kind in _PLAIN:
+        return name + {Out: "[i, j]", Cell: "[i, j]", RowOut: "[i]", Column: "[j]"}.get(kind, "_")
     return f"{kind.__name__}({', '.join(f'{name}[{k}, j]' for k in range(len(kind._fields)))})"
 
 
 def fused(n_sums: int = 0, by: Axis = None) -> Callable[[Callable[..., tuple]], Kernel]:
-    """Decorate a formula whose first argument is a matrix and whose last `n_sums` results add up.
+    """Decorate a formula whose last `n_sums` results add up.
 
     Pass constants as `float` arguments, or through `typed`: a literal would widen float32 work
     to float64.

@@ -43,3 +43,28 @@ def chain_messages(log_odds: np.ndarray, bonds: np.ndarray) -> np.ndarray:
                 upward[j] = min(max(log_odds[k, i + 1, j] + upward[j], -bond), bond)
                 messages[k, i, j] += upward[j]
     return messages
+
+
+@compiled
+def shade_chances(shades: np.ndarray, masks: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Return the log chance of each pixel's shade, in the histogram of those under its image's mask.
+
+    `prior[kind, shade]` is added to the counts, and `shades` are places in that table. The counts
+    do not tell the kinds apart, and the first kind's prior sets their total.
+    """
+    (kinds, n_shades), chances = prior.shape, np.empty(shades.shape, np.float32)
+    counts, table = np.empty(prior.size, np.int64), np.empty(prior.size, np.float32)
+    for k in range(len(shades)):
+        image, mask, found = shades[k].ravel(), masks[k].ravel(), chances[k].ravel()
+        counts[:] = 0
+        for j in range(len(image)):
+            if mask[j]:
+                counts[image[j]] += 1
+        total = counts.sum() + prior[0].sum()
+        for shade in range(n_shades):
+            count = counts[shade::n_shades].sum()
+            for kind in range(kinds):
+                table[kind * n_shades + shade] = np.log((count + prior[kind, shade]) / total)
+        for j in range(len(image)):
+            found[j] = table[image[j]]
+    return chances

@@ -48,36 +48,6 @@ def _sqrt(x: Any) -> Callable[..., Any]:
     return root
 
 
-def row_sums(A: Any) -> Any:
-    """Return the sum of each row of a matrix, as a column."""
-    return namespace(A).sum(A, axis=1, keepdims=True)
-
-
-@overload(row_sums)
-def _row_sums(A: Any) -> Callable[..., Any]:
-    def add(A: Any) -> Any:
-        sums = np.zeros((A.shape[0], 1), A.dtype)
-        for i in range(A.shape[0]):
-            for j in range(A.shape[1]):
-                sums[i, 0] += A[i, j]
-        return sums
-
-    return add
-
-
-def unit_clip(A: Any) -> Any:
-    """Project the cells of an array on [0, 1]. NaN gives zero."""
-    return minimum(maximum(A, 0.0), 1.0)
-
-
-@overload(unit_clip)
-def _unit_clip(A: Any) -> Callable[..., Any]:
-    def project(A: Any) -> Any:
-        return np.fmin(np.fmax(A, A.dtype.type(0)), A.dtype.type(1))
-
-    return project
-
-
 @register_jitable
 def maximum(x: Any, floor: Any) -> Any:
     """Return max(x, floor). NaN gives the floor."""

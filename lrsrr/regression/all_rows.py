@@ -5,7 +5,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from ..arrays import Array, namespace, persisted, to_host
 from ..cleaning import Cleaner, readings
-from ..cleaning.coding import Posterior
+from ..cleaning.posterior import Posterior
 from ..rows import Block, map_rows, split_rows
 from .losses import influence
 from .prediction import SUSPECT

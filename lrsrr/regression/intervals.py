@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from ..arrays import Array, like, namespace
+from ..arrays import Array, like, namespace, take, to_host
 from ..cleaning import Cleaner, readings
-from ..cleaning.coding import Posterior
+from ..cleaning.posterior import Posterior
 from ..kernels import maximum
 from ..rows.sampling import as_counts, draw_by_weight
 from .prediction import Fallback
@@ -55,14 +55,16 @@ def fit_intervals(
     """Calibrate on the held-out residuals of the responses that were believed."""
     found = {}
     for rows, residual, gross in parts:
-        repaired = (rows.cleaned != rows.X).any(axis=1)
+        repaired = to_host(namespace(rows.X).any(rows.cleaned != rows.X, axis=1))
         budget = max(_CODED_ROWS, _CODED_CELLS // rows.X.shape[1])
         size = budget * len(repaired) // max(int(repaired.sum()), 1)
         places, weights = draw_by_weight(rows.weights, size)
-        X, variance = rows.X[places], np.zeros((len(places), len(rows.targets)))
+        variance = np.zeros((len(places), len(rows.targets)))
         if (repaired := repaired[places]).any():
-            variance[repaired] = cleaner.read(
-                X[repaired], repair_variance, coef.T[rows.targets], n_rows
+            X, cleaned = (take(table, places[repaired]) for table in (rows.X, rows.cleaned))
+            own = coef.T[rows.targets]
+            variance[repaired] = to_host(
+                cleaner.read_again(X, cleaned, repair_variance, own, n_rows)
             )
         for column, target in enumerate(rows.targets):
             kept = ~gross[places, column] | gross[places, column].all()

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array, like, namespace
 from ..cleaning import Cleaner, readings
-from ..cleaning.coding import Posterior
+from ..cleaning.posterior import Posterior
 from ..kernels import maximum
 from .losses import FENCE
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..cleaning import Cleaner
+from ..arrays import Array, like, namespace, to_host
+from ..cleaning import Cleaner, readings
 from ..rows.sampling import Sample, as_counts, sample_rows
 from .all_rows import AllRows
 from .sample_fit import Labelled, Ridge, SampleFit, Validation
@@ -33,7 +33,10 @@ class Regression(NamedTuple):
         """Swap in another map of the same rows, taken to be as optimistic as the ridge is."""
         change, offset, moved = coef - self.coef, intercept - self.intercept, []
         for rows, residual, gross in self.validations:
-            shift = rows.cleaned @ change[:, rows.targets] + offset[rows.targets]
+            shift = (
+                to_host(rows.cleaned @ like(change[:, rows.targets], rows.cleaned))
+                + offset[rows.targets]
+            )
             moved.append(Validation(rows, residual - shift, gross))
         return self._replace(coef=coef, intercept=intercept, validations=moved)
 
@@ -59,7 +62,7 @@ class Refit:
         groups: np.ndarray | None,
         sample: Sample,
         cleaner: Cleaner,
-        cleaned: np.ndarray,
+        cleaned: Array,
     ) -> Regression:
         """Fit on the cleaned sample and then, if that is not all of X, on every row.
 
@@ -101,19 +104,19 @@ def _labelled(
     groups: np.ndarray | None,
     sample: Sample,
     cleaner: Cleaner,
-    cleaned: np.ndarray,
+    cleaned: Array,
 ) -> list[Labelled]:
     """Return rows to fit on, for each set of targets that are known in the same rows."""
     known, parts = ~np.isnan(Y), []
     patterns: dict[bytes, list[int]] = {}
     for target, column in enumerate(known.T):
         patterns.setdefault(column.tobytes(), []).append(target)
-    scores = cleaner.scores(sample.X)
+    scores = to_host(cleaner.read_again(sample.X, cleaned, readings.scores))
     for targets in map(np.array, patterns.values()):
         rows, own, own_cleaned, own_scores = known[:, targets[0]], sample, cleaned, scores
         if not sample.complete and not rows.all():  # The sample may hold few of these rows.
             own = sample_rows(X, Y[:, targets], weights * rows, groups)
-            own_cleaned, own_scores = cleaner.clean(own.X), cleaner.scores(own.X)
+            own_cleaned, own_scores = cleaner.clean(own.X), to_host(cleaner.scores(own.X))
         labels = own.indices if own.groups is None else own.groups
         responses = Y[own.indices][:, targets]
         part = Labelled(own.X, own_cleaned, responses, own.weights, labels, own_scores, targets)
@@ -130,15 +133,19 @@ def _fit_and_spare(
         heard = [fit for fit in fits if ridge.importance[fit.validation.rows.targets].any()]
         found = np.any([true_columns(fit, spared) for fit in heard], axis=0)
         spared |= found
-        if not any(np.nan_to_num(p.X[:, found] - p.cleaned[:, found]).any() for p in parts):
+        if not found.any():
             break
-        parts = [_with_columns_as_given(rows, found) for rows in parts]
+        before, parts = parts, [_with_columns_as_given(rows, found) for rows in parts]
+        xp, pairs = namespace(parts[0].X), zip(before, parts, strict=True)
+        if all(xp.all(old.cleaned == new.cleaned) for old, new in pairs):
+            break
         fits = [ridge.fit(rows) for rows in parts]
     return fits, parts, spared
 
 
 def _with_columns_as_given(rows: Labelled, columns: np.ndarray) -> Labelled:
-    return rows._replace(cleaned=np.where(columns & ~np.isnan(rows.X), rows.X, rows.cleaned))
+    xp, given = namespace(rows.X), (like(columns, rows.X) > 0) & (rows.X == rows.X)
+    return rows._replace(cleaned=xp.where(given, rows.X, rows.cleaned))
 
 
 def _takes_all(fit: SampleFit, rows: Labelled) -> bool:

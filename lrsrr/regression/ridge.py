@@ -4,11 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import Array, like, namespace, take, to_host
+from ..backends.dense import single_eigh
+from ..kernels import maximum
 from ..robust import quantile
 from .groups import GroupsOut
 from .losses import deviation, gross_limit, has_outliers, influence
 
 _STRENGTHS = np.logspace(-12, 2, 57)  # relative to the largest squared singular value
+_ROUGH_FROM = 512  # the width of a Gram matrix
+_ROUGH_STRENGTH = 1e-5  # A ridge this strong is a hundred times the rounding of float32.
 _STEPS_PER_CHOICE = 10
 _NEGLIGIBLE = 0.04  # in score, for each row: about 1% of the error
 _FEW_ROWS = 200  # Beyond these, rows tend to have near copies, which flatter a weak ridge.
@@ -36,28 +41,44 @@ class RidgeFit(NamedTuple):
 class RidgePath:
     """One eigendecomposition of X, from which any strength and any responses cost little.
 
-    Rows with the same label in `groups` are left out together.
+    X and its left vectors U stay where X is. Responses and results are NumPy arrays. Rows with the
+    same label in `groups` are left out together.
     """
 
-    def __init__(
-        self, X: np.ndarray, weights: np.ndarray, groups: np.ndarray | None = None
-    ) -> None:
+    def __init__(self, X: Array, weights: np.ndarray, groups: np.ndarray | None = None) -> None:
         self.weights, self.share = weights, weights / weights.sum()
-        self.mean, self.root = self.share @ X, np.sqrt(weights)[:, None]
-        self.X = (X - self.mean) * self.root
-        wide = len(X) <= X.shape[1]
-        squares, U = np.linalg.eigh(self.X @ self.X.T if wide else self.X.T @ self.X)
-        first = np.searchsorted(squares, 1e-14 * squares[-1], side="right")
-        self.squares, U = squares[first:], U[:, first:]
-        self.U = U if wide else self.X @ (U / np.sqrt(self.squares))
-        self.U2 = self.U**2
-        self.groups_out = None
-        if groups is not None and 1 < len(np.unique(groups)) < len(X):
-            self.groups_out = GroupsOut(np.c_[np.sqrt(self.share), self.U], groups)
+        mean, self.root = like(self.share, X) @ X, np.sqrt(weights)[:, None]
+        self.X, self.mean = X - mean, to_host(mean)
+        self.X *= like(self.root, X)
+        self.groups = (
+            groups if groups is not None and 1 < len(np.unique(groups)) < len(weights) else None
+        )
+        self._decompose(rough=isinstance(X, np.ndarray) and min(X.shape) >= _ROUGH_FROM)
 
-    def axes(self) -> np.ndarray:
+    def _decompose(self, rough: bool) -> None:
+        """A `rough` decomposition is in float32, which halves its time."""
+        xp, wide, self.rough = namespace(self.X), self.X.shape[0] <= self.X.shape[1], rough
+        size = np.linalg.norm(self.X) or 1.0 if rough else 1.0
+        X = np.divide(self.X, size, dtype=np.float32) if rough else self.X
+        squares, U = (single_eigh if rough else xp.linalg.eigh)(X @ X.T if wide else X.T @ X)
+        squares = to_host(squares).astype(float)
+        first = int(
+            np.searchsorted(squares, (1e-7 if rough else 1e-14) * squares[-1], side="right")
+        )
+        squares, U = squares[first:], xp.flip(xp.flip(U, axis=1)[:, : len(squares) - first], axis=1)
+        self.U = like(U if wide else X @ (U / like(np.sqrt(squares), X)), self.X)
+        self.squares, self.U2, self.groups_out = squares * size**2, self.U**2, None
+        if self.groups is not None:
+            self.groups_out = GroupsOut(np.c_[np.sqrt(self.share), to_host(self.U)], self.groups)
+
+    def axes(self) -> Array:
         """Return the right singular vectors of X, as columns."""
-        return self.X.T @ (self.U / np.sqrt(self.squares))
+        return self.X.T @ (self.U / like(np.sqrt(self.squares), self.U))
+
+    def freedom(self, smoothing: np.ndarray) -> Array:
+        """Return one less each row's leverage, under each column of factors on the components."""
+        U2 = self.U2
+        return maximum(like(1 - self.share[:, None], U2) - U2 @ like(smoothing, U2), 1e-13)
 
     def fit(
         self,
@@ -73,11 +94,17 @@ class RidgePath:
         "auto" is the squared loss without the gross responses. If the plain residuals have heavy
         tails, Tukey's fit shows whether any are gross.
         """
-        smoother = _Smoother(self, Y, strength, tie, say)
+        found = self._fit(_Smoother(self, Y, strength, tie, say), loss)
+        if self.rough and found.strength.min() < _ROUGH_STRENGTH * self.squares.max(initial=0):
+            self._decompose(rough=False)
+            return self.fit(Y, loss, strength, tie, say)
+        return found
+
+    def _fit(self, smoother: "_Smoother", loss: str) -> RidgeFit:
         if loss in _STAGES:
             smoother.descend(loss)
             return smoother.result(smoother.gross_limits())
-        plain = smoother.result(np.full(Y.shape[1], np.inf))
+        plain = smoother.result(np.full(smoother.Y.shape[1], np.inf))
         if loss == "squared" or not has_outliers(plain.studentised, self.weights).any():
             return plain
         smoother.descend("tukey")
@@ -102,8 +129,10 @@ class _Smoother:
         self.path, self.Y, self.tie, self.say = path, Y, tie, say
         top, squares = path.squares.max(initial=0) or 1.0, path.squares[:, None]
         self.grid = top * _STRENGTHS if strength is None else np.array([max(strength, 1e-14 * top)])
+        if path.rough and strength is None:  # One strength too weak to trust stands for them all.
+            self.grid = self.grid[np.count_nonzero(_STRENGTHS < _ROUGH_STRENGTH) - 1 :]
         self.smoothing = squares / (squares + self.grid)
-        self.freedom = np.maximum(1 - path.share[:, None] - path.U2 @ self.smoothing, 1e-13)
+        self.freedoms = path.freedom(self.smoothing)
         self.fitted, self.limit, self.steps = Y, np.zeros(Y.shape[1]), 0
         self.least_scale = 1e-9 * np.abs(Y - quantile(Y)).mean(axis=0) + 1e-150
         self.step(np.ones_like(Y))
@@ -113,12 +142,14 @@ class _Smoother:
         self.believed = believed = self.fitted + trust * (Y - self.fitted)
         self.offset = path.share @ believed
         centred = (believed - self.offset) * path.root
-        self.along = path.U.T @ centred
+        self.along = _times(path.U.T, centred)
         if self.steps % _STEPS_PER_CHOICE == 0:
             self.best = self._choose(centred, trust)
+            self.freedom = to_host(take(self.freedoms.T, self.best)).T
         self.steps += 1
-        self.fitted = self.offset + path.U @ (self.smoothing[:, self.best] * self.along) / path.root
-        self.held_out = Y - believed + (believed - self.fitted) / self.freedom[:, self.best]
+        smoothed = _times(path.U, self.smoothing[:, self.best] * self.along)
+        self.fitted = self.offset + smoothed / path.root
+        self.held_out = Y - believed + (believed - self.fitted) / self.freedom
 
     def descend(self, loss: str) -> None:
         """Go through the stages of Huber's or Tukey's loss."""
@@ -136,7 +167,7 @@ class _Smoother:
             self.step(1.0 * (np.abs(self.studentised()) <= limits))
 
     def studentised(self) -> np.ndarray:
-        return self.held_out * np.sqrt(self.freedom[:, self.best])
+        return self.held_out * np.sqrt(self.freedom)
 
     def gross_limits(self) -> np.ndarray:
         """A target that is mostly one value, such as zero, has no scale to call the rest gross."""
@@ -149,7 +180,8 @@ class _Smoother:
 
     def result(self, gross_limits: np.ndarray) -> RidgeFit:
         path, strength, held_out = self.path, self.grid[self.best], self.held_out
-        coef = path.X.T @ (path.U @ (self.along / (path.squares[:, None] + strength)))
+        dual = path.U @ like(self.along / (path.squares[:, None] + strength), path.U)
+        coef = to_host(path.X.T @ dual)
         if path.groups_out:
             held_out, residual = self.Y - self.believed, (self.believed - self.fitted) * path.root
             for best in np.unique(self.best):
@@ -177,11 +209,15 @@ class _Smoother:
     def _scores(self, centred: np.ndarray, trust: np.ndarray) -> np.ndarray:
         """Multiply the leave-one-out error, which is noisy, by the marginal likelihood's."""
         U, along, smoothing = self.path.U, self.along, self.smoothing
-        errors = np.empty((centred.shape[1], smoothing.shape[1]))
-        for target, (y, y_along) in enumerate(zip(centred.T, along.T, strict=True)):
-            held_out = (y[:, None] - U @ (smoothing * y_along[:, None])) / self.freedom
-            errors[target] = trust[:, target] @ held_out**2
-        outside = np.sum((centred - U @ along) ** 2, axis=0)
+        xp, (Y, A, S, W) = namespace(U), (like(a, U) for a in (centred, along, smoothing, trust))
+        by_target = [
+            W[:, t] @ ((Y[:, t : t + 1] - U @ (S * A[:, t : t + 1])) / self.freedoms) ** 2
+            for t in range(Y.shape[1])
+        ]
+        errors, outside = (
+            to_host(xp.stack(by_target)),
+            np.sum((centred - _times(U, along)) ** 2, axis=0),
+        )
         variances = (along**2).T @ (1 - smoothing) + outside[:, None]
         complexity = -np.log1p(-smoothing).sum(axis=0) / max(len(centred) - 1, 1)
         return np.log(errors + 1e-300) + np.log(variances + 1e-300) + complexity
@@ -191,10 +227,14 @@ class _Smoother:
         path, errors = self.path, []
         assert path.groups_out
         for smoothing in self.smoothing.T:
-            residual = centred - path.U @ (smoothing[:, None] * self.along)
+            residual = centred - _times(path.U, smoothing[:, None] * self.along)
             held_out = path.groups_out(residual, np.r_[1.0, smoothing])
             errors.append(np.sum(trust * held_out**2, axis=0))
         return 2 * np.log(np.transpose(errors) + 1e-300)
+
+
+def _times(matrix: Array, columns: np.ndarray) -> np.ndarray:
+    return to_host(matrix @ like(columns, matrix))
 
 
 def _last_near_minimum(scores: np.ndarray, slack: float) -> np.ndarray:

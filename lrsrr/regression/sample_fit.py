@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, like, namespace
+from ..arrays import Array, like, namespace, take, to_host
 from ..kernels import maximum
 from .labels import LabelModel, fit_label_model
 from .losses import FENCE, deviation, influence
@@ -18,8 +18,8 @@ _SAME = 1e-3  # the distance between two copies of a row, in standard deviations
 class Labelled(NamedTuple):
     """Rows of a sample in which some targets are all known."""
 
-    X: np.ndarray
-    cleaned: np.ndarray
+    X: Array
+    cleaned: Array
     Y: np.ndarray
     weights: np.ndarray
     groups: np.ndarray
@@ -30,7 +30,7 @@ class Labelled(NamedTuple):
         """Keep the marked rows."""
         if rows.all():
             return self
-        return Labelled._make([*(values[rows] for values in self[:-1]), self.targets])
+        return Labelled._make([*(take(values, rows) for values in self[:-1]), self.targets])
 
 
 class Validation(NamedTuple):
@@ -68,7 +68,7 @@ class Ridge(NamedTuple):
         if kept.all() or np.average(kept, weights=rows.weights) <= 0.5 or kept.sum() < 3:
             return SampleFit(self, rows)
         found, suspect = SampleFit(self, rows.take(kept)), rows.take(~kept)
-        fitted, leverage = np.hsplit(assess(suspect.cleaned, found.linear_map()), 2)
+        fitted, leverage = np.hsplit(to_host(assess(suspect.cleaned, found.linear_map())), 2)
         sound = found.bears_out(suspect.Y, fitted, leverage)
         kept[~kept] = sound
         return SampleFit(self, rows.take(kept)) if sound.any() else found
@@ -81,7 +81,7 @@ class LinearMap(NamedTuple):
     unit: np.ndarray
     coef: np.ndarray
     intercept: np.ndarray
-    axes: np.ndarray
+    axes: Array
     squares: np.ndarray  # like `strength`, over the mean weight
     strength: np.ndarray
 
@@ -112,10 +112,11 @@ class SampleFit:
         if ridge.strength is None:
             least = np.where(ridge.spread > 0, _LEAST_UNIT * ridge.spread, np.abs(ridge.centre) + 1)
             self.unit = np.maximum(mean_and_spread(cleaned, rows.weights)[1], least)
-            cleaned = cleaned / self.unit
+            cleaned = cleaned / like(self.unit, cleaned)
             first = _first_copies(cleaned, rows.Y)
         kept, place = np.unique(first, return_inverse=True)
-        self.path = RidgePath(cleaned[kept], np.bincount(place, rows.weights), rows.groups[kept])
+        cleaned = take(cleaned, kept) if len(kept) < len(first) else cleaned
+        self.path = RidgePath(cleaned, np.bincount(place, rows.weights), rows.groups[kept])
         self.labels: LabelModel | None = None
         if ridge.classes:
             found = self._fit_classes(rows.Y[kept])
@@ -181,23 +182,29 @@ class SampleFit:
         return not (self.ridge.shrinks or self.labels or self.found.gross.any())
 
 
-def mean_and_spread(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def mean_and_spread(values: Array, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each column's mean and standard deviation, under weights for rows or for cells."""
-    share = np.broadcast_to((weights / weights.sum(axis=0)).reshape(len(values), -1), values.shape)
-    mean = np.einsum("nd,nd->d", share, values)
-    centred = values - mean
-    return mean, np.sqrt(np.einsum("nd,nd,nd->d", share, centred, centred))
+    xp, share = namespace(values), like(weights / weights.sum(axis=0), values)
+
+    def average(cells: Array) -> Array:
+        return share @ cells if share.ndim == 1 else xp.sum(share * cells, axis=0)
+
+    mean = average(values)
+    return to_host(mean), np.sqrt(to_host(average((values - mean) ** 2)))
 
 
-def _first_copies(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
+def _first_copies(X: Array, Y: np.ndarray) -> np.ndarray:
     """Map each row to the first of its copies that were corrupted differently.
 
     Cleaned, they nearly agree, and leave-one-out would reward a ridge for interpolating them.
     """
-    order = np.lexsort((X.sum(axis=1), *Y.T))
-    pairs = np.flatnonzero((np.diff(Y[order], axis=0) == 0).all(axis=1))
-    apart = np.mean((X[order[pairs]] - X[order[pairs + 1]]) ** 2, axis=1)
-    starts = np.ones(len(X), dtype=bool)
+    xp = namespace(X)
+    means = to_host(xp.mean(X, axis=1))
+    order = np.lexsort((means, *Y.T))
+    alike = (np.diff(Y[order], axis=0) == 0).all(axis=1) & (np.diff(means[order]) <= _SAME)
+    pairs = np.flatnonzero(alike)
+    gaps = take(X, order[pairs]) - take(X, order[pairs + 1])
+    apart, starts = to_host(xp.vecdot(gaps, gaps)) / X.shape[1], np.ones(len(Y), dtype=bool)
     starts[pairs + 1] = (apart == 0) | (apart > _SAME**2)  # Exact repeats are categories.
     first = np.empty_like(order)
     first[order] = order[starts][np.cumsum(starts) - 1]

@@ -1,12 +1,30 @@
 """Finding, from the responses, the columns in which cleaning removed true values."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from ..arrays import Array, like, namespace, take, to_host
 from .losses import FENCE, deviation
 from .sample_fit import SampleFit
 
 _MATERIAL = 0.1  # of the squared error: less is not worth giving up the cleaning of every column
 _UNSTABLE = 2.0  # the growth in squared error at which a correlation has failed to carry over
+
+
+class Removed(NamedTuple):
+    """What cleaning took from each cell, where the rows are."""
+
+    cells: Array
+    squares: np.ndarray  # their sum in each column, as a column
+
+    def effect(self, coef: np.ndarray) -> np.ndarray:
+        """Return what it would add to each row's predictions."""
+        return to_host(self.cells @ like(coef, self.cells))
+
+    def products(self, residual: np.ndarray) -> np.ndarray:
+        """Return each column's product with each target's residuals."""
+        return to_host(self.cells.T @ like(residual, self.cells))
 
 
 def true_columns(fit: SampleFit, spared: np.ndarray) -> np.ndarray:
@@ -15,45 +33,48 @@ def true_columns(fit: SampleFit, spared: np.ndarray) -> np.ndarray:
     Once most columns are `spared`, the rest are too, unless they are shown to be wrong.
     """
     rows, residual, _ = fit.validation
-    removed = np.nan_to_num(rows.X - rows.cleaned)
-    if not removed.any():  # Cleaning never helped.
+    xp = namespace(rows.X)
+    cells = xp.where(rows.X == rows.X, rows.X - rows.cleaned, 0.0)
+    if not xp.any(cells != 0):  # Cleaning never helped.
         return _irreplaceable(fit)
     root = np.sqrt(rows.weights / rows.weights.mean())[:, None]
     scale = deviation(residual, rows.weights) + 1e-9 * fit.spread + 1e-150
     heard = fit.say > 0
-    evidence = removed * root, (residual * root / scale)[:, heard], (fit.coef / scale)[:, heard]
+    cells *= like(root, cells)
+    removed = Removed(cells, to_host(xp.sum(cells * cells, axis=0))[:, None])
+    evidence = removed, (residual * root / scale)[:, heard], (fit.coef / scale)[:, heard]
     if spared.mean() > 0.5 or _cleaning_harms(*evidence, fit.say[heard]):
         return _one_by_one(*evidence) | ~_shown_wrong(*evidence, fit.say[heard])
     return _one_by_one(*evidence)
 
 
-def _one_by_one(removed: np.ndarray, residual: np.ndarray, coef: np.ndarray) -> np.ndarray:
+def _one_by_one(removed: Removed, residual: np.ndarray, coef: np.ndarray) -> np.ndarray:
     """Mark the columns whose removed part predicts what the ridge could not.
 
     One wrong response must not decide, so large residuals are clipped. They count in full only
     where the removed part acts on the response as the kept part does.
     """
-    lengths = np.linalg.norm(removed, axis=0)[:, None] + 1e-150
+    lengths = np.sqrt(removed.squares) + 1e-150
     beyond_chance = 1 + np.sqrt(2 * np.log(10 * coef.size))
 
     def significant(residual: np.ndarray) -> np.ndarray:
         size = np.sqrt(np.mean(residual**2, axis=0))
-        return np.abs(removed.T @ residual) > beyond_chance * lengths * size
+        return np.abs(removed.products(residual)) > beyond_chance * lengths * size
 
-    alike = np.abs(removed.T @ residual / lengths**2 - coef) < np.abs(coef) / 2
+    alike = np.abs(removed.products(residual) / lengths**2 - coef) < np.abs(coef) / 2
     clipped = np.clip(residual, -FENCE, FENCE)
     return (significant(clipped) | significant(residual) & alike).any(axis=1)
 
 
 def _cleaning_harms(
-    removed: np.ndarray, residual: np.ndarray, coef: np.ndarray, say: np.ndarray
+    removed: Removed, residual: np.ndarray, coef: np.ndarray, say: np.ndarray
 ) -> bool:
     """Tell whether putting every cell back would predict better.
 
     Long tails leave a few removed cells in each column, too few to be significant alone. A row's
     gain in squared error is bounded by its repair's, so that a wrong response cannot decide.
     """
-    effect = removed @ coef
+    effect = removed.effect(coef)
     restored = residual - effect
     gain = np.clip(residual**2 - restored**2, -(effect**2), effect**2) @ say / say.sum()
     votes = np.clip(gain, -(FENCE**2), FENCE**2)
@@ -61,16 +82,16 @@ def _cleaning_harms(
 
 
 def _shown_wrong(
-    removed: np.ndarray, residual: np.ndarray, coef: np.ndarray, say: np.ndarray
+    removed: Removed, residual: np.ndarray, coef: np.ndarray, say: np.ndarray
 ) -> np.ndarray:
     """Mark the columns that would be worth cleaning even if no other were.
 
     With e the effect of a column's repairs and r the residual when every cell is put back,
     cleaning it saves −2 eᵀ r − ‖e‖², with a standard error of 2 ‖e‖. Targets count by their `say`.
     """
-    restored = residual - removed @ coef
-    squares = np.sum(removed**2, axis=0)[:, None] * coef**2
-    saving = -2 * (removed.T @ restored) * coef - squares
+    restored = residual - removed.effect(coef)
+    squares = removed.squares * coef**2
+    saving = -2 * removed.products(restored) * coef - squares
     return saving @ say > FENCE * 2 * np.sqrt(squares @ say**2)
 
 
@@ -85,15 +106,18 @@ def _irreplaceable(fit: SampleFit) -> np.ndarray:
     if n < 4 * (d + 1) or not len(path.squares):
         return np.zeros(d, dtype=bool)
     upper = np.zeros(n, dtype=bool)
-    upper[np.argsort(path.U[:, -1] / path.root[:, 0])[n // 2 :]] = True
-    rows = np.c_[path.X, path.root]
-    halves = [rows[half].T @ rows[half] / path.weights[half].sum() for half in (upper, ~upper)]
+    upper[np.argsort(to_host(path.U[:, -1]) / path.root[:, 0])[n // 2 :]] = True
+    xp = namespace(path.X)
+    rows = xp.concat([path.X, like(path.root, path.X)], axis=1)
+    parts = [(take(rows, half), float(path.weights[half].sum())) for half in (upper, ~upper)]
+    halves, identity = [part.T @ part / weight for part, weight in parts], like(np.eye(d + 1), rows)
     within, beyond = np.zeros((2, d + 1))
     for here, there in halves, halves[::-1]:
-        precision = np.linalg.inv(here + 1e-12 * np.trace(here) * np.eye(d + 1))
-        residual_of = precision / np.diag(precision)  # Column j maps a row to cell j's residual.
-        within += 0.5 / np.diag(precision)
-        beyond += 0.5 * np.sum(residual_of * (there @ residual_of), axis=0)
+        precision = xp.linalg.inv(here + 1e-12 * xp.linalg.trace(here) * identity)
+        diagonal = xp.linalg.diagonal(precision)
+        residual_of = precision / diagonal  # Column j maps a row to cell j's residual.
+        within += 0.5 / to_host(diagonal)
+        beyond += 0.5 * to_host(xp.sum(residual_of * (there @ residual_of), axis=0))
     by_chance = ((n / 2) / (n / 2 - d)) ** 2
     costly = (fit.found.coef**2 * beyond[:d, None] > fit.deviation**2)[:, fit.say > 0].any(axis=1)
     return costly & (beyond > _UNSTABLE * by_chance * within)[:d]

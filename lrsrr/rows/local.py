@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
+from itertools import islice
 from types import SimpleNamespace
 from typing import Any, Protocol, TypeAlias
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..arrays import Array, is_foreign, like, namespace, precision, to_host
 from ..devices import full_precision
-from ..threads import even_slices, thread_map
+from ..threads import Item, Value, borrowed_cores, even_slices, thread_map
 
 #: Some rows of X and of the arrays split with it. A step may add its own attributes.
 Block: TypeAlias = SimpleNamespace
@@ -20,6 +21,7 @@ _BLOCK_CELLS = 2**17  # A block and its temporaries stay in cache between the pa
 _BLOCK_ROWS = 256  # Shorter blocks slow the matrix products down.
 _LARGEST_BLOCK_CELLS = 2**23  # With very long rows, the temporaries' memory comes first.
 _DEVICE_BLOCK_CELLS = 2**28
+_THREAD_CELLS = 2**13  # Less work than this mostly waits for the interpreter.
 _GROUPS = 32
 
 
@@ -73,13 +75,10 @@ class LocalRows:
         return like(value, self._model) if floating else value
 
     def sum(self, step: Step, *arguments: Any) -> list[np.ndarray]:
-        arguments = tuple(map(self._convert, arguments))
+        return sum_each([self], step, [arguments])[0]
 
-        def run(group: slice) -> list[np.ndarray]:
-            return add_up(self._fetch(step(block, *arguments)) for block in self._blocks[group])
-
-        with full_precision(self._model):
-            return add_up(thread_map(run, self._groups))
+    def _sum_group(self, group: slice, step: Step, arguments: tuple) -> list[np.ndarray]:
+        return add_up(self._fetch(step(block, *arguments)) for block in self._blocks[group])
 
     def _fetch(self, parts: Sequence[Array] | None) -> list[np.ndarray]:
         if not self._foreign or not parts:
@@ -93,12 +92,9 @@ class LocalRows:
 
     def collect(self, step: Step, *arguments: Any) -> Array:
         arguments = tuple(map(self._convert, arguments))
-        if self._foreign:
-            with full_precision(self._model):
-                parts = [step(block, *arguments) for block in self._blocks]
+        if len(self._blocks) == 1 or self._foreign:
+            parts = self._map(lambda block: step(block, *arguments), self._blocks)
             return parts[0] if len(parts) == 1 else namespace(self._model).concat(parts)
-        if len(self._blocks) == 1:
-            return step(self._blocks[0], *arguments)
         stacked: dict[str, np.ndarray] = {}
 
         def run(index: int) -> None:
@@ -109,3 +105,24 @@ class LocalRows:
 
         thread_map(run, range(len(self._blocks)))
         return stacked["all"]
+
+    def _map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+        """Apply a function to each of some pieces of work on rows like these."""
+        cells = self.shape[0] * self.shape[1]
+        if self._foreign or (len(items) == 1 and self.shape[0] == 1):
+            with full_precision(self._model):
+                return list(map(function, items))
+        with borrowed_cores():  # Kernels call SciPy's BLAS, whose threads would fight NumPy's.
+            return (
+                thread_map(function, items) if cells > _THREAD_CELLS else list(map(function, items))
+            )
+
+
+def sum_each(
+    parts: Sequence[LocalRows], step: Step, arguments: Sequence[tuple]
+) -> list[list[np.ndarray]]:
+    """Return `Rows.sum` for each part, with its own arguments. All the blocks share the threads."""
+    given = [tuple(map(rows._convert, own)) for rows, own in zip(parts, arguments, strict=True)]
+    tasks = [(place, group) for place, rows in enumerate(parts) for group in rows._groups]
+    found = iter(parts[0]._map(lambda t: parts[t[0]]._sum_group(t[1], step, given[t[0]]), tasks))
+    return [add_up(islice(found, len(rows._groups))) for rows in parts]

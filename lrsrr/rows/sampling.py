@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import device, is_dask_array
+from array_api_compat import is_dask_array
 
-from ..arrays import Array, namespace, precision, to_host
-from ..robust import centre_and_spread
+from ..arrays import Array, like, namespace, precision, take, to_host
+from ..robust import by_columns, centre_and_spread, in_order
 
 _SAMPLE_CELLS = 2**20
 _SAMPLE_ROWS = 4096
@@ -14,9 +14,9 @@ _NEGLIGIBLE = 1e-4  # of the mean weight
 
 
 class Sample(NamedTuple):
-    """Rows in float64 on the host, where they came from, and the weight that each stands for."""
+    """Some rows, where they came from, and the weight that each stands for."""
 
-    X: np.ndarray
+    X: Array  # as `take_rows` gives them; the other arrays are NumPy's
     indices: np.ndarray
     weights: np.ndarray
     complete: bool  # whether it stands for every row exactly
@@ -27,28 +27,21 @@ class Sample(NamedTuple):
 
     def part(self, places: np.ndarray) -> "Sample":
         """Return some of these rows as a sample of their own, in the units of them all."""
-        rows = {name: getattr(self, name)[places] for name in ("X", "indices", "weights")}
+        rows = {name: take(getattr(self, name), places) for name in ("X", "indices", "weights")}
         groups = None if self.groups is None else self.groups[places]
         return self._replace(complete=True, groups=groups, **rows)
 
 
-def take_rows(X: Array, indices: np.ndarray) -> np.ndarray:
-    """Fetch some rows of any array to the host, in float64."""
-    if isinstance(X, np.ndarray) or is_dask_array(X):
-        return np.asarray(X[indices], dtype=np.float64)
-    return to_host(_take(X, indices)).astype(np.float64)
+def take_rows(X: Array, indices: np.ndarray) -> Array:
+    """Return some rows in float64: on the device of X, or on the host if it is a Dask array."""
+    rows = to_host(X[indices]) if is_dask_array(X) else take(X, indices)
+    return namespace(rows).astype(rows, namespace(rows).float64, copy=False)
 
 
-def rows_in_place(X: Array, sample: Sample, places: np.ndarray) -> Array:
-    """Return some of the sample's rows in the precision of X and, on a device, its library."""
-    if isinstance(X, np.ndarray) or is_dask_array(X):
-        return sample.X[places].astype(precision(X), copy=False)
-    return _take(X, sample.indices[places])
-
-
-def _take(X: Array, indices: np.ndarray) -> Array:
-    xp = namespace(X)
-    return xp.take(X, xp.asarray(indices, device=device(X)), axis=0)
+def in_precision_of(X: Array, rows: Array) -> Array:
+    """Return rows from `take_rows` in the precision to compute in."""
+    xp = namespace(rows)
+    return xp.astype(rows, xp.float32) if precision(X) == np.float32 else rows
 
 
 def sample_size(n: int, d: int) -> int:
@@ -101,17 +94,45 @@ def sample_rows(
     places, weights = draw_by_weight(weights[indices], size)
     indices = indices[places]
     rows = take_rows(X, indices)
-    seen: dict[int, int] = {}
-    keys = (hash(x.tobytes() + y.tobytes()) for x, y in zip(rows, Y[indices], strict=True))
-    first = np.array([seen.setdefault(key, place) for place, key in enumerate(keys)])
-    if len(seen) < len(rows):
-        distinct = np.unique(first)
-        levels = 1 + (np.diff(np.sort(rows[distinct], axis=0), axis=0) > 0).sum(axis=0)
+    first = _first_copies(rows, Y[indices])
+    if len(distinct := np.unique(first)) < len(first):
+        levels = by_columns(_count_levels, take(rows, distinct))
         if levels.max() > max(2, len(distinct) / 2):
             weights = np.bincount(first, weights)[distinct]
-            rows, indices = rows[distinct], indices[distinct]
+            rows, indices = take(rows, distinct), indices[distinct]
     resolution = 2 * float(np.finfo(precision(X)).eps)
     # Light rows count for less, but one heavy row must not become the median of every column.
     statistics = centre_and_spread(rows, np.minimum(weights, weights.mean()))
     groups = None if groups is None else groups[indices]
     return Sample(rows, indices, weights, complete, resolution, *statistics, groups)
+
+
+def _first_copies(rows: Array, Y: np.ndarray) -> np.ndarray:
+    """Map each row to the first that has the same cells and responses.
+
+    Copies have one shadow on a random vector, so only neighbours in that order are compared.
+    """
+    xp, rng = namespace(rows), np.random.default_rng(0)
+    shadows = to_host(_shadows(rows, rng)), _shadows(Y, rng)
+    order = np.lexsort(shadows)
+    pairs = np.flatnonzero(~np.diff(np.array(shadows)[:, order]).any(axis=0))
+    starts = np.ones(len(order), dtype=bool)
+    if len(pairs):
+        a, b = take(rows, order[pairs]), take(rows, order[pairs + 1])
+        starts[pairs + 1] = ~to_host(xp.all((a == b) | (a != a) & (b != b), axis=1))
+    first = np.empty_like(order)
+    first[order] = order[starts][np.cumsum(starts) - 1]
+    return first
+
+
+def _shadows(rows: Array, rng: np.random.Generator) -> Array:
+    """A matrix product would round each row by its place."""
+    xp, d = namespace(rows), rows.shape[1]
+    terms = xp.where(rows == rows, rows, 0.0)
+    terms *= like(rng.uniform(1, 2, d) / (2 * d + 1), rows)
+    return xp.sum(terms, axis=1)
+
+
+def _count_levels(columns: Array) -> tuple[Array]:
+    ordered = in_order(columns)
+    return (1 + namespace(columns).count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1),)

@@ -13,8 +13,8 @@ from scipy.ndimage import correlate1d, maximum_filter
 
 from ..backends import Thresholder
 from ..cleaning import Cleaner
-from ..cleaning.codes import Codes
 from ..kernels.cleaning import cell_density
+from ..kernels.codes import Codes, Subspace, descend
 from ..kernels.foreground import settle
 from ..robust import NORMAL_MAD, quantile
 from ..solver import NO_PENALTY, Bounds, Method, Residuals, Run
@@ -33,9 +33,7 @@ _LIGHT_DEVIATION = 0.3  # by this much as a whole, and less with the square of t
 _SHAKE = 0.5  # the deviation of the camera, in pixels
 _MOST_RANK = 16
 _FRAMES_PER_COMPONENT = 8
-_RIDGE = (
-    0.1  # in frames. It holds a pixel still while its codes are unlike any at which it was seen.
-)
+_RIDGE = 0.1  # in frames: it holds a pixel still at codes unlike any at which it was seen
 _CHUNK_CELLS = 2**17  # A chunk and its temporaries stay in cache.
 _SETTLED = 0.002  # the share of the pixels that may still change sides
 
@@ -104,7 +102,8 @@ class _Search:
         self.shape, self.leading = frames.shape, model.variances.max(initial=1.0)
         self.centre, self.unit = model.centre.astype(np.float32), model.unit.astype(np.float32)
         self.Y = (frames.reshape(len(frames), -1) - self.centre) / self.unit
-        self.codes = Codes(model.basis, model.variances, self.Y)
+        self.subspace = Subspace.of(model.basis, model.variances, False, self.Y)
+        self.codes = Codes.at_zero(self.Y, len(model.basis))
         self._measure()
 
     def objects_first(self) -> Split:
@@ -132,7 +131,7 @@ class _Search:
     def _step(self, trust: np.ndarray, level: float = 1.0) -> None:
         """Move the codes, as if the noise had a variance of at least `level`."""
         scale = np.maximum(self.scale, level)
-        self.codes.step(trust, trust * self.residuals, trust.sum(axis=1), scale)
+        descend(self.codes, self.subspace, trust, trust * self.residuals, trust.sum(axis=1), scale)
         self._measure()
 
     def _measure(self) -> None:

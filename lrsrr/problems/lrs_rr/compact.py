@@ -40,7 +40,6 @@ from .start import (
 if TYPE_CHECKING:
     from .problem import LRSRegressionProblem
 
-_GROWTH = 1.17  # of the penalty, in a sweep
 _DIGITS = 0.02  # of the noise: finer steps are not worth a sweep
 _WARM = 0.2  # of the first threshold, after a warm start
 _COPY_PENALTY = 0.1  # on the copies of A and Z, relative to the data's pull on a typical atom
@@ -78,7 +77,7 @@ class Compact(Method):
             Z, A = earlier["codes"], earlier["dictionary"]
             self.A, threshold = to_host(A).astype(float), _WARM * threshold
         self.mu = problem.noise_penalty / threshold
-        self.schedule = Growing(self.mu, _GROWTH, cap=1e12 * self.mu)
+        self.schedule = Growing(self.mu, problem.growth, cap=1e12 * self.mu)
 
         self.rows = split_rows(problem.X, Z=Z, Y=problem.Y - self.offset, w=weights)
         self.H, cross = self.rows.sum(blocks.begin)

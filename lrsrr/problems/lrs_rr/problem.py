@@ -38,6 +38,9 @@ class LRSRegressionProblem:
         By default, ``n_atoms − 1`` principal components of X with its wild cells clipped.
         With a start for each of several subspaces, each has atoms of its own, one of them for its
         mean, and a row's codes are zero on all the others. `n_atoms` is then ignored.
+    growth : float
+        The factor on the compact method's penalty in each sweep. A larger one ends sooner, but
+        the iterates cannot travel as far from their start.
     """
 
     X: Array
@@ -50,6 +53,7 @@ class LRSRegressionProblem:
     output_weights: np.ndarray | None = None
     sample_weight: np.ndarray | None = None
     start: Starts | None = None
+    growth: float = 1.17
 
     methods = {"auto": Compact, "ladmap": Ladmap}
 
