@@ -106,6 +106,12 @@ def test_a_draw_follows_the_weights_and_not_the_places():
     assert places.mean() == pytest.approx(10_000, rel=0.03)
 
 
+@pytest.mark.parametrize("seed", [0, 1, 42])
+def test_a_draw_is_unrelated_to_data_made_from_a_usual_seed(seed):
+    values = np.random.default_rng(seed).random(5000)
+    assert values[draw_by_weight(np.ones(5000), 1000)[0]].mean() == pytest.approx(0.5, abs=0.03)
+
+
 def test_light_rows_hardly_move_a_samples_statistics(rng):
     X = np.r_[rng.standard_normal((500, 3)), rng.normal(50, 9, (1000, 3))]
     sample = sample_rows(X, weights=np.repeat([1, 1e-3], [500, 1000]))

@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 from sklearn.linear_model import RidgeCV
 
 from lrsrr import LowRankRobustRegressor, LRSClassifier, LRSRegressor
-from lrsrr.cleaning.learning import _folds
+from lrsrr.cleaning.folds import fold_places
 from lrsrr.rows import sampling
 
 REGRESSORS = [LRSRegressor, LowRankRobustRegressor]
@@ -263,7 +263,7 @@ def test_replicates_do_not_validate_each_other(regressor):
 
 def test_a_group_stays_in_one_fold_of_the_cleaning(rng):
     groups = rng.integers(17, size=100)
-    folds = _folds(sampling.sample_rows(rng.standard_normal((100, 4)), groups=groups))
+    folds = fold_places(sampling.sample_rows(rng.standard_normal((100, 4)), groups=groups))
     assert_array_equal(np.sort(np.concatenate(folds)), np.arange(100))
     assert sum(len(set(groups[fold])) for fold in folds) == len(set(groups))
 

@@ -2,7 +2,7 @@
 
 from .cleaner import Cleaner
 from .columns import Columns
-from .learning import CleaningProblem
+from .problem import CleaningProblem
 from .settings import Settings
 
 __all__ = ["Cleaner", "CleaningProblem", "Columns", "Settings"]

@@ -221,7 +221,8 @@ def posterior_of(block: Block, model: Cleaner, single: bool = False) -> tuple[Ar
     guess = getattr(block, "guess", None)
     if hasattr(block, "cleaned"):
         rows = (block.cleaned - like(model.centre, X)) / like(model.unit, X)
-        guess = Guess(rows, model.centre, model.unit, block.cleaned == X)
+        flagged = (block.cleaned != X) & (X == X) if model.image_shape else None
+        guess = Guess(rows, model.centre, model.unit, block.cleaned == X, flagged)
     return X, code_rows(X, model, single, guess)
 
 

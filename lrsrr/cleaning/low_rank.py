@@ -15,7 +15,7 @@ from ..threads import borrowed_cores
 from .calibration import calibrated, held_out_reading
 from .cleaner import Cleaner
 from .columns import FINEST
-from .learning import CleaningProblem
+from .problem import CleaningProblem
 
 _SAMPLE_CELLS = 2**16
 _GROSS = 5.0  # deviations of the noise, beyond which a cell of E counts towards the error rate

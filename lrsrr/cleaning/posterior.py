@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Posterior(NamedTuple):
-    """A block of rows as a `Cleaner` explains them. The fields are those of `Cells` and `Search`."""
+    """A block of rows as a `Cleaner` explains them. See `Cells` and `Search` for the fields."""
 
     Y: Array
     observed: Array

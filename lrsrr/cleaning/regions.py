@@ -17,7 +17,7 @@ from ..kernels.cleaning import code_level, hide
 from ..kernels.codes import Subspace, descend
 from . import search as steps
 from .evidence import Evidence
-from .pictures import per_pixel
+from .pictures import per_pixel, smoothed
 from .posterior import Guess, Posterior, first_search, posterior_at, resumed_search
 from .search import Cells, Search
 from .tables import for_search
@@ -142,7 +142,10 @@ def with_regions(model: "Cleaner", cells: Cells, plain: Search) -> Posterior:
 
 
 def within_regions(model: "Cleaner", cells: Cells, guess: Guess) -> Posterior:
-    """Return the posterior under the guess's regions, whose outlines may move. No others arise."""
+    """Return the posterior under the guess's regions, whose outlines may move.
+
+    An image gets none if no pixel of the guess's lies among four others.
+    """
     xp, Y = namespace(cells.Y), cells.Y
     stretch, shift = like(guess.unit / model.unit, Y), like(model.standardise(guess.centre), Y)
     filled = xp.where(
@@ -150,7 +153,7 @@ def within_regions(model: "Cleaner", cells: Cells, guess: Guess) -> Posterior:
     )
     masks = per_pixel(model, xp.astype(guess.occluded, Y.dtype)) > 0
     evidence = Evidence(model, cells, filled)
-    evidence.boundaries.forbid(~masks.any(axis=(1, 2)))
+    evidence.boundaries.forbid(smoothed(masks.astype(np.float32)).max(axis=(1, 2)) < 0.9)
     search = MaskedSearch(model, evidence, masks, guess)
     search.refine(model.settings.later_steps, cooling=False)
     search.bridge(_LATER_BRIDGING)

@@ -83,11 +83,6 @@ def sum_folds(
     return [_sorted_out(sums, model, how) for sums, model in zip(found, models, strict=True)]
 
 
-def forget(block: Block) -> None:
-    """Have a block's next coding start afresh."""
-    block.guess = None
-
-
 def _arguments(model: Cleaner, how: Summing) -> tuple:
     probe = how.probe * model.unit
     return model, probe, how.gain, how.single, how.remember

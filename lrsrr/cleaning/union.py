@@ -8,8 +8,8 @@ from ..arrays import Array, like, namespace, take, to_host, with_rows
 from ..backends import Thresholder
 from ..solver import Solver
 from .cleaner import Cleaner
-from .learning import CleaningProblem
 from .partition import FEWEST_ROWS, Grouper, partition, shortfall
+from .problem import CleaningProblem
 
 _SEED_ROWS = 1500  # Grouping takes time and memory in their square.
 _PASSES = 3

@@ -17,6 +17,7 @@ from .fusing import Cell, Column, Out, Row, RowOut, fused
 from .scalar import clip, maximum, minimum, sqrt, typed, where
 
 _FARTHEST = 1e15  # in units of the noise: its square fits in float32
+_FAR_TAIL = 0.3  # the t distribution's tail, over q⁸, from one to three deviations out
 _HIGHEST_SCORE = 16.0  # that of a cell far out in the light tails
 
 _formula = register_jitable(error_model="numpy", forceinline=True)
@@ -360,11 +361,14 @@ def clean_density(
 ) -> tuple:
     """Write f + odds × wrong, and 1 for a missing cell.
 
-    The variance grows by `least_doubt`, and by `doubt` too for a cell that is not `visible`.
+    The variance grows by `least_doubt`, and by `doubt` too for a cell that is not `visible`. In a
+    region, many cells at a bound add up, so their chance is made to follow the tail more closely.
     """
     one = typed(1, Y)
     variance = variance + where(visible, least_doubt, doubt + least_doubt)
     right = _right(Y - prediction, variance, at_bound, tail_share)[0]
+    far = typed(_FAR_TAIL, one)
+    right = where(at_bound, right * (far + (one - far) * right), right)
     density = right + _odds_ratio(rate, error_rate) * wrong + typed(1e-36, Y)
     return (where(wrong < typed(math.inf, Y), density, one),)
 

@@ -47,7 +47,7 @@ def chain_messages(log_odds: np.ndarray, bonds: np.ndarray) -> np.ndarray:
 
 @compiled
 def shade_chances(shades: np.ndarray, masks: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """Return the log chance of each pixel's shade, in the histogram of those under its image's mask.
+    """Return the log chance of each pixel's shade, in the histogram of its image's mask.
 
     `prior[kind, shade]` is added to the counts, and `shades` are places in that table. The counts
     do not tell the kinds apart, and the first kind's prior sets their total.

@@ -11,7 +11,7 @@ LIGHT, HEAVY = 0.84, 5.14
 
 
 class Range(NamedTuple):
-    """A column's centre and noise in the units of the data, and its range in units of that noise."""
+    """A column's centre and noise in the units of the data, and its range in units of noise."""
 
     centre: Any
     unit: Any

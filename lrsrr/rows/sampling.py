@@ -10,6 +10,7 @@ from ..robust import by_columns, centre_and_spread, in_order
 
 _SAMPLE_CELLS = 2**20
 _SAMPLE_ROWS = 4096
+_SEED = 0x9E3779B97F4A7C15  # A usual one could be the seed that made the data, and so favour rows.
 _NEGLIGIBLE = 1e-4  # of the mean weight
 
 
@@ -68,7 +69,7 @@ def draw_by_weight(weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarr
     """
     if size >= len(weights):
         return np.arange(len(weights)), weights
-    priority = weights / (1 - np.random.default_rng(0).random(len(weights)))
+    priority = weights / (1 - np.random.default_rng(_SEED).random(len(weights)))
     order = np.argpartition(-priority, size)
     places = np.sort(order[:size])
     stands_for = np.maximum(weights[places], priority[order[size]])
