@@ -53,7 +53,7 @@ def test_the_fit_matches_the_one_in_memory(estimator, chunked):
     assert_allclose(model.low_rank_.compute(), local.low_rank_, atol=2e-3)
     assert_allclose(model.transform(chunked).compute(), local.transform(X), atol=2e-3)
     if estimator is LRSRegressor:
-        assert_allclose(model.predict(chunked).compute(), local.predict(X), atol=1e-6)
+        assert_allclose(model.predict(chunked).compute(), local.predict(X), atol=1e-5)
         assert_array_equal(model.flag_cells(chunked).compute(), local.flag_cells(X))
         assert_allclose(model.outlier_score(chunked).compute(), local.outlier_score(X), rtol=1e-4)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..arrays import namespace
 from ..rows import Block
-from ..rows.local import sum_each
+from ..rows.local import add_up, sum_each
 from ..rows.sampling import draw_by_weight
 from ..solver import Run
 from .cleaner import Cleaner, posterior_of
@@ -41,7 +41,7 @@ class RegionLearning(Learning):
         if not self.model.image_shape:
             self.change(image_shape=self.problem.image_shape)
             counts = sum_each(self.folds, _count_textures, [(model,) for model in self.fold_models])
-            self.change(texture=texture_density(sum(part[0] for part in counts)))
+            self.change(texture=texture_density(add_up(counts)[0]))
         return super().solution()
 
 

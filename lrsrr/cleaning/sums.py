@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, like, namespace
+from ..arrays import like, namespace
 from ..kernels import cleaning as kernels
 from ..kernels import maximum
 from ..rows import Block, Rows
@@ -71,21 +71,20 @@ def pool(parts: Sequence[Moments], probe: np.ndarray) -> Moments:
 
 def sum_rows(rows: Rows, model: Cleaner, how: Summing) -> tuple[CellSums, Moments]:
     """Code the rows, and add up what their posterior shows."""
-    return _sorted_out(rows.sum(_sum_block, *_arguments(model, how)), model, how)
+    return _sorted_out(rows.sum(_sum_block, model, _in_noise_units(how, model)), model, how)
 
 
 def sum_folds(
     folds: Sequence[LocalRows], models: Sequence[Cleaner], how: Summing
 ) -> list[tuple[CellSums, Moments]]:
     """Return `sum_rows` of each fold under its own model. They have one `unit`."""
-    shared = _arguments(models[0], how)[1:]
-    found = sum_each(folds, _sum_block, [(model, *shared) for model in models])
+    shared = _in_noise_units(how, models[0])
+    found = sum_each(folds, _sum_block, [(model, shared) for model in models])
     return [_sorted_out(sums, model, how) for sums, model in zip(found, models, strict=True)]
 
 
-def _arguments(model: Cleaner, how: Summing) -> tuple:
-    probe = how.probe * model.unit
-    return model, probe, how.gain, how.single, how.remember
+def _in_noise_units(how: Summing, model: Cleaner) -> Summing:
+    return how._replace(probe=(how.probe * model.unit).astype(np.float32 if how.single else float))
 
 
 def _sorted_out(sums: list[np.ndarray], model: Cleaner, how: Summing) -> tuple[CellSums, Moments]:
@@ -97,10 +96,8 @@ def _sorted_out(sums: list[np.ndarray], model: Cleaner, how: Summing) -> tuple[C
     return cells, Moments(float(weight), model.centre + shift, sketch)
 
 
-def _sum_block(
-    block: Block, model: Cleaner, probe: Array, gain: Array, single: bool, remember: bool
-) -> tuple:
-    _, found = posterior_of(block, model, single)
+def _sum_block(block: Block, model: Cleaner, how: Summing) -> tuple:
+    _, found = posterior_of(block, model, how.single)
     Y, observed, at_bound, trust, prediction, variance, inflation, _, row_scale, occluded = found
     xp = namespace(Y)
     observed, weight = xp.astype(observed, Y.dtype), like(block.w, Y)
@@ -112,8 +109,10 @@ def _sum_block(
         hidden, filled = xp.astype(occluded, Y.dtype), xp.where(found.observed, Y, prediction)
         textures = texture_counts(model, filled, weight[:, None] * (observed - hidden))
     completed = xp.empty_like(Y)
-    kernels.complete(completed, Y, prediction, inflation, trust, like(gain, Y), errors)
-    block.guess = Guess(completed, model.centre, model.unit, trust, occluded) if remember else None
+    kernels.complete(completed, Y, prediction, inflation, trust, like(how.gain, Y), errors)
+    block.guess = (
+        Guess(completed, model.centre, model.unit, trust, occluded) if how.remember else None
+    )
     return (
         weight @ observed,
         kernels.noise_sums(
@@ -126,5 +125,5 @@ def _sum_block(
         textures,
         xp.sum(weight),
         weight @ completed,
-        (like(probe, Y) @ completed.T * weight) @ completed,
+        (like(how.probe, Y) @ completed.T * weight) @ completed,
     )

@@ -103,10 +103,10 @@ def for_search(model: "Cleaner", rows: Array) -> Tables:
     """Solve exactly if that is cheap, or affordable where rows have gaps or leverage is high."""
     (k, d), settings = model.basis.shape, model.settings
     exact = k * k * d <= (_AFFORDABLE if model.has_gaps or 3 * k > d else _CHEAP)
-    numbers = model.error_rate, model.tail_share, model.signal_to_noise
-    numbers += settings.contagion, settings.chance, settings.scale_prior, settings.cooling
+    of_model = model.error_rate, model.tail_share, model.signal_to_noise
+    of_search = settings.contagion, settings.chance, settings.scale_prior, settings.cooling
     return Tables(
         Subspace.of(model.basis, model.variances, exact, rows),
         noise(model, rows),
-        Priors._make(map(float, numbers)),
+        Priors._make(map(float, of_model + of_search)),
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cleaning.start import all_cleaned, starts_of
+from ..cleaning.start import starts_of
 from ..problems.lr_rr import LowRankRegressionProblem, automatic_weights
 from ..solver import Solver
 from .regressor import SupervisedRegressor
@@ -87,11 +87,10 @@ class LowRankRobustRegressor(SupervisedRegressor, SupervisedModel):
         return self._fit_responses(X, y, groups=groups)
 
     def _decompose(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
-        _, Y, W, _, sample, cleaned, centre, unit = training
-        X, whole = training.scaled(), replace(self.cleaner_, subspaces=())
-        (start,) = starts_of(
-            whole, all_cleaned(whole, training.X, sample, cleaned), centre, unit, len(cleaned)
-        )
+        Y, W, sample = training.Y, training.output_weights, training.sample
+        X, centre, unit = training.scaled(), training.centre, training.unit
+        whole = replace(self.cleaner_, subspaces=())
+        (start,) = starts_of(whole, training.take_cleaned(), centre, unit, len(sample.indices))
         weights = self._settle_weights(automatic_weights(start, Y, W), W)
         found = self._solve(LowRankRegressionProblem(X, Y, **weights)).variables
         self.low_rank_ = (found["low_rank"] * unit + centre).astype(X.dtype)

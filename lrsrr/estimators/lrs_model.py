@@ -7,7 +7,7 @@ from sklearn.utils._param_validation import StrOptions
 
 from ..arrays import Array, like, namespace, to_host
 from ..cleaning.learning import SINGLE_CELLS
-from ..cleaning.start import all_cleaned, on_dictionary, starts_of
+from ..cleaning.start import on_dictionary, starts_of
 from ..devices import full_precision
 from ..problems.lrs_rr import (
     LRSRegressionProblem,
@@ -104,12 +104,12 @@ class LRSModel(SupervisedModel):
 
     def _problem(self, training: Training) -> LRSRegressionProblem:
         """Start from the model of clean rows, whose weakest component sets the weights."""
-        X, Y, W, weights, sample, cleaned, centre, unit = training
-        xp, model, rank = namespace(X), self.cleaner_, None
+        X, Y, W, weights = training.X, training.Y, training.output_weights, training.sample_weight
+        xp, rank = namespace(X), None
         if self.n_atoms != "auto":
             rank = int(self.n_atoms) // self.n_subspaces_ - 1
-        cleaned = all_cleaned(model, X, sample, cleaned)
-        starts = starts_of(model, cleaned, centre, unit, len(sample.indices), rank)
+        cleaned, n_rows = training.take_cleaned(), len(training.sample.indices)
+        starts = starts_of(self.cleaner_, cleaned, training.centre, training.unit, n_rows, rank)
         right = cleaned == X
         del cleaned
         X, room = training.scaled(), len(starts) == 1 and (rank is None or rank >= min(X.shape))

@@ -1,13 +1,15 @@
 """The one fit of the supervised estimators: learn to clean, regress, decompose and calibrate."""
 
 from contextlib import nullcontext
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import Array, like, precision, to_host
 from ..cleaning.learning import Learning
+from ..cleaning.start import all_cleaned
 from ..inputs import as_numbers, complete_labels
 from ..regression.labels import class_emphasis
 from ..regression.prediction import Fallback, prediction
@@ -22,7 +24,8 @@ _WEIGHTS = "noise_penalty", "code_penalty", "target_weight", "ridge"
 _SMALL = 2**17  # cells, below which waking a second BLAS thread costs more than it saves
 
 
-class Training(NamedTuple):
+@dataclass
+class Training:
     """What a decomposition is given. It is to work on (X − centre) / unit."""
 
     X: Array
@@ -30,9 +33,14 @@ class Training(NamedTuple):
     output_weights: np.ndarray
     sample_weight: np.ndarray | None
     sample: Sample
-    cleaned: Array  # the sample
+    cleaned: Array  # every row
     centre: np.ndarray
     unit: np.ndarray
+
+    def take_cleaned(self) -> Array:
+        """Return `cleaned` and let go of it, since it is as large as X."""
+        cleaned, self.cleaned = self.cleaned, None
+        return cleaned
 
     def scaled(self) -> Array:
         """Return a standardised copy of X."""
@@ -76,14 +84,18 @@ class SupervisedModel(LearningModel):
             sample = sample_rows(X, Y, weights, groups)
             cleaned = self._learn_cleaning(X, Y, sample, weights)
             refit = self._refit(Y[weights > 0])
-            found = refit.fit(X, Y, weights, groups, sample, self.cleaner_, cleaned)
+            found, all_rows = refit.fit(X, Y, weights, groups, sample, self.cleaner_, cleaned)
             self.refit_ridge_ = found.strength if self.refit else None
             if self.refit:
                 self.cleaner_ = found.cleaner
 
+            if all_rows is None or not self.refit:
+                all_rows = all_cleaned(self.cleaner_, X, sample, cleaned)
             given = None if sample_weight is None else weights
             responses = self._objective_responses(Y, found.responses)
-            coef, intercept = self._solve_objective(X, responses, given, sample, cleaned)
+            training = self._training(X, responses, given, sample, all_rows)
+            del all_rows
+            coef, intercept = self._solve_objective(training)
             if not self.refit:
                 found = found.with_map(coef, intercept)
 
@@ -116,20 +128,17 @@ class SupervisedModel(LearningModel):
             return believed
         return np.where(np.isnan(Y), believed, Y)
 
-    def _solve_objective(
-        self,
-        X: Array,
-        Y: np.ndarray,
-        weights: np.ndarray | None,
-        sample: Sample,
-        cleaned: Array,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Decompose X, starting from the cleaner. Return T and b in the user's units."""
+    def _training(
+        self, X: Array, Y: np.ndarray, weights: np.ndarray | None, sample: Sample, cleaned: Array
+    ) -> Training:
         W = self._check_output_weights(target_spread(Y, weights))
-        centre, unit = self._units(X, sample)
-        T, b = self._decompose(Training(X, Y, W, weights, sample, cleaned, centre, unit))
-        coef = T / unit[:, None]
-        return coef, b - centre @ coef
+        return Training(X, Y, W, weights, sample, cleaned, *self._units(X, sample))
+
+    def _solve_objective(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        """Decompose X, starting from the cleaner. Return T and b in the user's units."""
+        T, b = self._decompose(training)
+        coef = T / training.unit[:, None]
+        return coef, b - training.centre @ coef
 
     def _calibrate(self, found: Regression) -> tuple[np.ndarray, np.ndarray]:
         """Set `calibration_` and `fallback_`, and return the coef and intercept to predict with."""

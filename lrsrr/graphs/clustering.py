@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ..arrays import Array, namespace, to_host
 from ..backends import Auto, Thresholder
+from ..threads import borrowed_cores
 from .affinity import Graph
 from .coordinates import count_directions, unit_rows
 from .counting import count_clusters
@@ -75,6 +76,7 @@ def cluster_rows(
     return Clustering(labels, placing @ cut.graph @ placing.T, mixture, explained)
 
 
+@borrowed_cores()  # It alternates between NumPy's and SciPy's BLAS, whose threads would fight.
 def quick_labels(X: Array, n_clusters: int | None, seed: int = 0) -> NDArray:
     """Return rough labels, for starting another model, from one neighbour graph.
 

@@ -63,8 +63,10 @@ class Refit:
         sample: Sample,
         cleaner: Cleaner,
         cleaned: Array,
-    ) -> Regression:
+    ) -> tuple[Regression, Array | None]:
         """Fit on the cleaned sample and then, if that is not all of X, on every row.
+
+        Every row, cleaned, is returned too if the sample was not all of them.
 
         NaN in Y is an unknown response. Targets that are known in the same rows share a fit.
         """
@@ -78,7 +80,7 @@ class Refit:
         cleaner = cleaner.sparing(spared)
 
         coef, intercept = [fit.coef for fit in fits], [fit.found.intercept for fit in fits]
-        pairs = zip(fits, parts, strict=True)
+        pairs, all_cleaned = zip(fits, parts, strict=True), None
         if not sample.complete or np.isnan(Y).any() or not all(_takes_all(*p) for p in pairs):
             everything, Y = AllRows(X, cleaner), Y.copy()
             for number, fit in enumerate(fits):
@@ -88,13 +90,14 @@ class Refit:
                     found = everything.extend(fit, Y[:, targets], believed, weights * counted)
                     coef[number], intercept[number] = found
                 Y[:, targets] = believed
+            all_cleaned = None if sample.complete else everything.table[:, :-1]
 
         order = np.argsort(np.concatenate([rows.targets for rows in parts]))
         summaries = [(fit.found.strength, fit.mean, fit.spread, fit.deviation) for fit in fits]
         others = zip(*summaries, strict=True)
         joined = [np.hstack(values)[..., order] for values in (coef, intercept, *others)]
         validations, n_rows = [fit.validation for fit in fits], float(as_counts(weights).sum())
-        return Regression._make([*joined, cleaner, Y, validations, n_rows])
+        return Regression._make([*joined, cleaner, Y, validations, n_rows]), all_cleaned
 
 
 def _labelled(
