@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import lrsrr.kernels
-from lrsrr.kernels.fusing import Cell, Column, Kernel, Out, Row
+from lrsrr.kernels.fusing import Cell, Column, Kernel, Out, Row, RowOut
 from lrsrr.threads import even_slices, thread_map
 
 from .common import best_time
@@ -19,8 +19,9 @@ KERNELS = {
     name: kernel
     for module in pkgutil.iter_modules(lrsrr.kernels.__path__)
     for name, kernel in vars(importlib.import_module(f"lrsrr.kernels.{module.name}")).items()
-    if isinstance(kernel, Kernel)
+    if isinstance(kernel, Kernel) and RowOut not in kernel.kinds.values()  # Those touch no matrix.
 }
+MARKS = "at_bound", "observed", "hidden", "counted", "visible"
 
 
 @pytest.fixture(scope="module")
@@ -54,13 +55,19 @@ def arguments(kernel, matrices):
         return 0.9 if kind is float else matrix.copy() if kind is Out else matrix
 
     values = {name: build(place, kind) for place, (name, kind) in enumerate(kernel.kinds.items())}
-    return [value > 1.4 if name == "at_bound" else value for name, value in values.items()]
+    return [value > 1.4 if name in MARKS else value for name, value in values.items()]
 
 
 def in_numpy(kernel, values):
     results = kernel.terms(*values)
     n_outputs = len(results) - kernel.n_sums
     return [*results[:n_outputs], *(term.sum(dtype=float) for term in results[n_outputs:])]
+
+
+def difference(found, expected):
+    """Infinity, which marks a missing cell, counts as −1."""
+    a, b = (np.nan_to_num(1.0 * values, posinf=-1) for values in (found, expected))
+    return np.max(abs(a - b)) / max(np.max(abs(b)), 1)
 
 
 @pytest.mark.benchmark(group="kernels")
@@ -71,8 +78,7 @@ def test_kernel(name, matrices, bandwidth, benchmark, timed, accuracy):
     numpy_seconds, expected = best_time(lambda: in_numpy(kernel, values), 1)
     sums = np.atleast_2d(kernel(*values)).sum(axis=int(kernel.by == "column"), dtype=float)
     found = [*(value for kind, value in zip(kinds, values, strict=True) if kind is Out), *sums]
-    pairs = zip(found, expected, strict=True)
-    accuracy(max(np.max(abs(a - b)) / max(np.max(abs(b)), 1) for a, b in pairs), 1e-4)
+    accuracy(max(map(difference, found, expected)), 1e-4)
 
     timed(kernel, *values, rounds=8)
     if benchmark.disabled:

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from lrsrr import LRR, SSC, CellCleaner, LowRankRobustRegressor, LRSRegressor, RobustPCA
-from lrsrr.datasets import add_spikes, drop_cells, make_subspaces
+from lrsrr.datasets import add_occlusions, add_spikes, drop_cells, make_subspaces
 from lrsrr.metrics import relative_error
+from lrsrr.vision import foreground_mask
 
 DATA = make_subspaces(300, 60, n_subspaces=1, rank=5, noise=0.02, n_targets=500, random_state=0)
 SPIKED = add_spikes(DATA.X, random_state=0)
@@ -30,6 +31,38 @@ def test_narrow_table(timed, accuracy):
     X = add_spikes(data.X, random_state=0)
     model = timed(CellCleaner(random_state=0).fit, X)
     accuracy(relative_error(data.clean, model.transform(X)), 0.1)
+
+
+@pytest.mark.benchmark(group="cleaning")
+@pytest.mark.parametrize("image_shape", [(12, 12), (144,)])
+def test_regions(image_shape, timed, accuracy):
+    data = make_subspaces(200, 144, n_subspaces=1, rank=3, noise=0.02, random_state=0)
+    X = add_occlusions(data.X, (12, 12), (2, 12), content="photograph", random_state=0)
+    model = timed(CellCleaner(image_shape=image_shape, random_state=0).fit, X)
+    accuracy(relative_error(data.clean, model.transform(X)), 0.1)
+
+
+@pytest.mark.benchmark(group="cleaning")
+def test_partial_fit(timed, accuracy):
+    def stream():
+        model = CellCleaner(random_state=0)
+        for batch in np.split(np.random.default_rng(0).permutation(SPIKED), 6):
+            model.partial_fit(batch)
+        return model
+
+    accuracy(relative_error(DATA.clean, timed(stream).transform(SPIKED)), 0.05)
+
+
+@pytest.mark.benchmark(group="vision")
+def test_foreground(timed, accuracy):
+    rng = np.random.default_rng(0)
+    frames, truth = (
+        rng.normal(rng.uniform(50, 150, (48, 64)), 2, (40, 48, 64)),
+        np.zeros((40, 48, 64), bool),
+    )
+    truth[10:20, 20:30, 30:40] = True
+    found = timed(foreground_mask, np.where(truth, 200, frames))
+    accuracy(np.sum(found != truth) / truth.sum(), 0.1)
 
 
 @pytest.mark.benchmark(group="cleaning")

@@ -81,6 +81,14 @@ def _at(rows: Array, places: Array) -> Array:
     return xp.take(xp.reshape(rows, (-1,)), starts + xp.astype(places, starts.dtype))
 
 
+def count_above_noise(values: np.ndarray, aspect: float) -> int:
+    """Count the singular values above Gavish and Donoho's threshold for noise of unknown size.
+
+    It takes the median value for noise. `aspect` is the matrix's shorter side over its longer.
+    """
+    return int(np.sum(values > np.polyval([0.56, -0.95, 1.82, 1.43], aspect) * np.median(values)))
+
+
 def centre_and_spread(X: Array, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Return each column's median, and its standard deviation as the median deviation shows it.
 

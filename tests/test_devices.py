@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from lrsrr import CellCleaner, LRSRegressor, Solver
+from lrsrr import CellCleaner, LRSClassifier, LRSRegressor, RobustPCA, Solver
 from lrsrr.arrays import to_host
 from lrsrr.datasets import add_occlusions, add_spikes, drop_cells, make_subspaces
 from lrsrr.metrics import relative_error
@@ -62,6 +62,30 @@ def test_a_sweep_waits_for_the_device_once(monkeypatch):
     solver = Solver(callback=lambda _: marks.append(len(transfers)))
     LRSRegressor(solver=solver).fit(xp.asarray(X, device=DEVICE), DATA.y)
     assert set(np.diff(marks[:-1])) == {1}
+
+
+@pytest.mark.parametrize("kind", [CellCleaner, LRSRegressor, LRSClassifier, RobustPCA])
+def test_only_small_arrays_leave_the_device(kind, monkeypatch):
+    data = make_subspaces(900, 400, n_subspaces=1, rank=3, noise=0.01, random_state=0)
+    there, sizes = xp.asarray(add_spikes(data.X, random_state=0)), []
+    export = type(there).__dlpack__
+
+    def counted(array, **options):
+        sizes.append(array.size)
+        return export(array, **options)
+
+    monkeypatch.setattr(type(there), "__dlpack__", counted)
+    kind(random_state=0).fit(there, data.y > 0 if kind is LRSClassifier else data.y)
+    assert 0 < max(sizes) < there.size / 5
+    assert len(sizes) < 300
+
+
+def test_several_subspaces_groups_and_weights_match_numpy():
+    options = {"sample_weight": 1 + np.arange(300) % 3, "groups": np.arange(300) // 2}
+    there = xp.asarray(X, device=DEVICE)
+    ours, theirs = (LRSRegressor(n_subspaces=2).fit(rows, DATA.y, **options) for rows in (there, X))
+    assert ours.n_subspaces_ == 2
+    assert_allclose(to_host(ours.predict(there)), theirs.predict(X), atol=2e-3)
 
 
 def test_ladmap_says_that_it_needs_numpy():

@@ -81,6 +81,18 @@ def test_clean_images_have_no_regions(scenes):
     assert model.flag_cells(clean).mean() < 1e-3
 
 
+@pytest.mark.parametrize("share", [0.3, 1.0])
+def test_saturated_blocks_in_the_training_faces_are_found(share, shared_data, rng):
+    data = shared_data("yaleb_48x42")
+    faces = rng.permutation(data["X"])[:300].reshape(300, 24, 2, 21, 2).mean(axis=(2, 4))
+    clean = faces.reshape(300, -1)
+    X = add_occlusions(clean, (24, 21), 8, random_state=1)
+    X = np.where(rng.random((300, 1)) < share, X, clean)
+    flags = CellCleaner(image_shape=(24, 21)).fit(X).flag_cells(X)
+    assert flags[clean != X].mean() > 0.85
+    assert flags[clean == X].mean() < 0.02
+
+
 def test_an_image_is_read_alone(scenes, rng):
     model, clean = scenes
     X = np.vstack([clean[:3], covered(clean[3:6], rng, "card"), np.full((1, 576), np.nan)])

@@ -50,6 +50,22 @@ def test_the_strength_follows_each_targets_noise(rng):
     assert ((ratio > 1 / 3) & (ratio < 3)).all()
 
 
+@pytest.mark.parametrize(("noise", "stays_rough"), [(3.0, True), (1e-6, False)])
+@pytest.mark.parametrize("shape", [(80, 120), (120, 80)])
+def test_single_precision_is_kept_only_under_a_strong_ridge(
+    shape, noise, stays_rough, rng, monkeypatch
+):
+    X = rng.standard_normal(shape) * np.geomspace(1, 1e-4, shape[1])
+    Y = X @ rng.standard_normal((shape[1], 2)) + noise * rng.standard_normal((shape[0], 2))
+    expected = RidgePath(X, np.ones(len(X))).fit(Y)
+    monkeypatch.setattr("lrsrr.regression.ridge._ROUGH_FROM", 50)
+    path = RidgePath(X, np.ones(len(X)))
+    found = path.fit(Y)
+    assert path.rough == stays_rough
+    assert_allclose(found.coef, expected.coef, atol=1e-3 * np.abs(expected.coef).max())
+    assert_allclose(found.held_out, expected.held_out, atol=1e-3 * noise)
+
+
 def test_the_huber_fit_matches_scipy_at_the_same_limit(rng):
     X = rng.standard_normal((300, 4))
     y = X @ [1, 2, 3, 4] + rng.standard_t(2, 300)

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from lrsrr.arrays import to_host
 from lrsrr.robust import centre_and_spread, quantile
 from lrsrr.rows import local, split_rows
+from lrsrr.rows.copies import find_copies
 from lrsrr.rows.sampling import draw_by_weight, sample_rows
 from lrsrr.threads import thread_map
 
@@ -69,6 +70,24 @@ def test_copies_of_a_row_merge_into_its_weight(rng):
     sample = sample_rows(X[[0, 1, 2, 3, 4, 5, 0, 0, 7]], weights=np.r_[np.ones(8), 0])
     assert_array_equal(sample.X, X[:6])
     assert sample.weights.tolist() == [3, 1, 1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("convert", [np.asarray, array_api_strict.asarray])
+def test_copies_may_hold_nan_and_a_huge_fill_value_makes_none(convert):
+    X = np.array([[1, np.nan], [1e30, 1], [1, np.nan], [1e30, 2], [1, 0], [1, np.nan]])
+    assert find_copies(convert(X)).group.tolist() == [0, 1, 0, 2, 3, 0]
+    assert find_copies(convert(X), np.eye(6)[:, 5:]).first.tolist() == [0, 1, 3, 4, 5]
+
+
+def test_one_whole_block_keeps_the_threads_of_blas(rng):
+    def count_threads(block):
+        return (
+            max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"),
+        )
+
+    with threadpool_limits(2):
+        counts = [split_rows(np.ones((9, 9)), whole=w).sum(count_threads)[0] for w in (True, False)]
+    assert counts == [2, 1]
 
 
 def test_categorical_rows_stay_apart():

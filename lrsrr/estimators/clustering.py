@@ -9,7 +9,7 @@ from sklearn.base import ClusterMixin, clone
 from sklearn.utils._param_validation import HasMethods
 
 from ..cleaning import Cleaner
-from ..cleaning.coding import Posterior
+from ..cleaning.posterior import Posterior
 from ..cleaning.readings import repaired
 from ..graphs.affinity import representation_graphs
 from ..graphs.clustering import cluster_rows

@@ -9,9 +9,10 @@ from scipy import sparse
 from ..arrays import Array, like, namespace
 from ..backends import Factors
 from ..memory import require_memory
-from ..problems.leave_one_out import Copies, find_copies, left_out_errors
+from ..problems.leave_one_out import left_out_errors
 from ..problems.penalties import row_norms
 from ..problems.reduction import Weight
+from ..rows.copies import Copies, find_copies
 from ..solver import Problem, Solver
 from .base import AUTO, POSITIVE, Estimator
 

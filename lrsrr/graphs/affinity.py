@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from .coordinates import unit_rows
+from .neighbours import nearest, neighbour_graph
 
 Graph: TypeAlias = NDArray | sparse.csr_array
 
@@ -83,14 +84,6 @@ def _soft_graph(cosines: NDArray) -> Graph:
 
 def _neighbour_graph(cosines: NDArray) -> Graph:
     """Link each row, with equal weights, to the few with the largest cosines."""
-    n = len(cosines)
-    # For so few neighbours, repeated argmax beats a partition. It uses up `cosines`.
-    columns, links = np.empty((n, _NEIGHBOURS), np.int32), np.empty((n, _NEIGHBOURS), np.float32)
-    rows = np.arange(n, dtype=np.int32)
-    for turn in range(_NEIGHBOURS):
-        columns[:, turn] = nearest = cosines.argmax(axis=1)
-        links[:, turn] = cosines[rows, nearest] > 1e-6
-        cosines[rows, nearest] = 0
-    starts = np.arange(0, links.size + 1, _NEIGHBOURS, dtype=np.int32)
-    graph = sparse.csr_array((links.ravel(), columns.ravel(), starts), cosines.shape)
-    return graph + graph.T
+    indices = nearest(cosines, _NEIGHBOURS)
+    linked = np.take_along_axis(cosines, indices, axis=1) > 1e-6
+    return neighbour_graph(indices, linked.astype(np.float32))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Array, like, namespace, to_host
+from ..robust import count_above_noise
 
 _RESOLUTION = 1e-6  # of singular values found from a Gram matrix, relative to the largest
 _CLIFF = 10
@@ -51,8 +52,7 @@ def subspace_basis(X: NDArray) -> NDArray:
     values, vectors = principal_axes(X.astype(float))
     size, aspect = min(X.shape), min(X.shape) / max(X.shape)
     spectrum = np.pad(values, (0, size - len(values)))
-    # Gavish and Donoho's threshold for unknown noise, which takes the median value for noise.
-    rank = np.sum(values > np.polyval([0.56, -0.95, 1.82, 1.43], aspect) * np.median(spectrum))
+    rank = count_above_noise(spectrum, aspect)
     # That fails if the subspace fills over half of the space, so look for a cliff too.
     cliffs = 1 + np.flatnonzero(spectrum[:-1] > _CLIFF * spectrum[1:])
     rank = cliffs[cliffs <= 0.75 * size].max(initial=rank) or cliffs.min(initial=size)

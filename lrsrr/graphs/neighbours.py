@@ -27,21 +27,25 @@ class Neighbours(NamedTuple):
 
     def angle_graph(self, count: int) -> sparse.csr_array:
         """Link each row to its `count` nearest by the squared cosine."""
-        return self._graph(self.cosines[:, :count] ** 2)
+        return neighbour_graph(self.indices, self.cosines[:, :count] ** 2)
 
     def soft_graph(self) -> sparse.csr_array:
         """Link each row to all its neighbours, by the eighth power of the relative cosine."""
-        return self._graph((self.cosines / np.maximum(self.cosines[:, :1], _RESOLUTION)) ** 8)
+        return neighbour_graph(
+            self.indices, (self.cosines / np.maximum(self.cosines[:, :1], _RESOLUTION)) ** 8
+        )
 
     def code_graph(self) -> sparse.csr_array:
         """Link each row to the neighbours that rebuild it, by their squared weights."""
-        return self._graph(self.weights**2)
+        return neighbour_graph(self.indices, self.weights**2)
 
-    def _graph(self, links: NDArray) -> sparse.csr_array:
-        n, count = links.shape
-        starts = count * np.arange(n + 1, dtype=np.int32)
-        graph = sparse.csr_array((links.ravel(), self.indices[:, :count].ravel(), starts), (n, n))
-        return graph + graph.T
+
+def neighbour_graph(indices: NDArray, links: NDArray) -> sparse.csr_array:
+    """Link each row both ways to its first neighbours, with these weights."""
+    n, count = links.shape
+    starts = count * np.arange(n + 1, dtype=np.int32)
+    graph = sparse.csr_array((links.ravel(), indices[:, :count].ravel(), starts), (n, n))
+    return graph + graph.T
 
 
 def find_neighbours(X: NDArray) -> Neighbours:
@@ -64,8 +68,7 @@ def angle_graph(X: Array, count: int) -> sparse.csr_array:
     products = rows @ rows.T
     indices = nearest(products, count)
     cosines = np.abs(to_host(xp.take_along_axis(products, indices, axis=1)))
-    cosines *= cosines > _RESOLUTION
-    return Neighbours(to_host(indices).astype(np.int32), cosines, cosines).angle_graph(count)
+    return neighbour_graph(to_host(indices).astype(np.int32), cosines**2 * (cosines > _RESOLUTION))
 
 
 def nearest(products: Array, count: int) -> Array:

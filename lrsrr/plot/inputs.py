@@ -6,18 +6,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_array, check_scalar
+from sklearn.utils import check_scalar
 
-from ..arrays import on_host
+from ..arrays import precision
+from ..inputs import as_numbers
 
 
 def as_floats(X: Any, *, allow_nd: bool = False) -> NDArray:
     """Return an array or a frame as floats, with NaN for its missing cells."""
-    if np.ma.isMaskedArray(X):
-        X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
-    return check_array(
-        on_host(X), dtype=[np.float64, np.float32], ensure_all_finite="allow-nan", allow_nd=allow_nd
-    )
+    numbers = as_numbers(X, "X", allow_nd=allow_nd)
+    return numbers.astype(precision(numbers), copy=False)
 
 
 def first_rows(X: Any, n_rows: int, image_shape: tuple[int, ...] | None) -> NDArray:

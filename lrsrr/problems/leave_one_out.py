@@ -1,29 +1,9 @@
 """What the other rows make of a row, in a model where it may also represent itself."""
 
-from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, like, namespace, to_host
-
-
-class Copies(NamedTuple):
-    """The rows of a matrix, in groups of equal ones."""
-
-    first: np.ndarray  # the first row of each group, in rising order
-    group: np.ndarray  # for each row, its group
-    size: np.ndarray  # for each row, the size of its group
-
-
-def find_copies(X: Array) -> Copies:
-    """Group equal rows, which are those that agree along two random directions."""
-    xp = namespace(X)
-    X = xp.astype(X, xp.float64, copy=False)
-    directions = np.random.default_rng(0).standard_normal((2, X.shape[1]))
-    real, imaginary = (to_host(xp.vecdot(X, like(row, X))) for row in directions)
-    _, first, group = np.unique(real + 1j * imaginary, return_index=True, return_inverse=True)
-    first, group = np.unique(first[group], return_inverse=True)
-    return Copies(first, group, np.bincount(group)[group])
+from ..arrays import Array, like, to_host
 
 
 def left_out_errors(errors: Array, lengths: Array, leverage: Array) -> Array:

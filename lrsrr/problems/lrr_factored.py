@@ -21,7 +21,7 @@ from .starts import quadratic_start
 _SPARE = 8  # the fewest directions followed beyond the rank
 
 
-class Codes:
+class SkinnyCodes:
     """W = P diag(σ) Q, on its way to min ‖W‖_* + μ/2 ‖W S Vᵀ − M‖².
 
     At the minimum, the multiplier Y = μ (M V − W S) S has Y Qᵀ = P and Pᵀ Y = Q. A step solves the
@@ -83,7 +83,7 @@ class _Factored(Method):
     def __init__(self, data: Reduction, noise: RowPenalty, thresholder: Thresholder) -> None:
         self.data, self.noise = data, noise
         self.start = quadratic_start(data.T, data.s, data.remainder, noise, data.X.shape[1])
-        self.codes = Codes(data, self.start.W, thresholder)
+        self.codes = SkinnyCodes(data, self.start.W, thresholder)
         self.L, self.spare = self.start.W * data.s @ data.Vt, namespace(data.X).empty_like(data.X)
         self.sweeps, self.last_look, self.last_gap = 0, 0, 0.0
 
@@ -125,7 +125,7 @@ class _Factored(Method):
 
 
 class CellNoise(_Factored):
-    """The over-relaxed ADMM of principal component pursuit, with `Codes` in place of its SVT."""
+    """The over-relaxed ADMM of principal component pursuit, with `SkinnyCodes` in place of its SVT."""
 
     relaxation = 1.85
 
@@ -147,7 +147,7 @@ class CellNoise(_Factored):
 
 
 class SquaredNoise(_Factored):
-    """With M = X and μ = 2λ, `Codes` solves the whole problem."""
+    """With M = X and μ = 2λ, `SkinnyCodes` solves the whole problem."""
 
     schedule = NO_PENALTY
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..arrays import Array, like, namespace, to_host
+from ..robust import count_above_noise
 from .penalties import TINY, Nuclear, row_norms
 
 _ALONE = 0.95  # the root of the leverage above which no other sample spans this one
@@ -23,8 +24,7 @@ def signal_rank(s: np.ndarray, A: Array) -> int:
     k = 1 + int(np.argmin(left / ((max(shape) - ranks) * (rank - ranks)) ** 2))
     if s[k - 1] > 1.2 * s[k] and k <= 0.8 * rank:
         return k
-    cut = np.polyval([0.56, -0.95, 1.82, 1.43], rank / max(shape))  # Gavish and Donoho's
-    return int(np.clip(np.count_nonzero(s > cut * np.median(s)), 1, k))
+    return int(np.clip(count_above_noise(s, rank / max(shape)), 1, k))
 
 
 def _lone_samples(U: Array, k: int) -> int:

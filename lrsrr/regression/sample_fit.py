@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Array, like, namespace, take, to_host
 from ..kernels import maximum
+from ..rows.copies import first_of_runs
 from .labels import LabelModel, fit_label_model
 from .losses import FENCE, deviation, influence
 from .prediction import SUSPECT
@@ -204,8 +205,7 @@ def _first_copies(X: Array, Y: np.ndarray) -> np.ndarray:
     alike = (np.diff(Y[order], axis=0) == 0).all(axis=1) & (np.diff(means[order]) <= _SAME)
     pairs = np.flatnonzero(alike)
     gaps = take(X, order[pairs]) - take(X, order[pairs + 1])
-    apart, starts = to_host(xp.vecdot(gaps, gaps)) / X.shape[1], np.ones(len(Y), dtype=bool)
-    starts[pairs + 1] = (apart == 0) | (apart > _SAME**2)  # Exact repeats are categories.
-    first = np.empty_like(order)
-    first[order] = order[starts][np.cumsum(starts) - 1]
-    return first
+    apart = to_host(xp.vecdot(gaps, gaps)) / X.shape[1]
+    return first_of_runs(
+        order, pairs[(apart > 0) & (apart <= _SAME**2)]
+    )  # Equal rows are categories.

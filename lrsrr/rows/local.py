@@ -52,7 +52,7 @@ class LocalRows:
 
     def __init__(self, X: Array, others: dict[str, Array], whole: bool = False) -> None:
         self.shape, self.dtype = (X.shape[0], X.shape[1]), precision(X)
-        self._foreign = is_foreign(X)
+        self._foreign, self._whole = is_foreign(X), whole
         self._model = X if self._foreign else np.empty(0, self.dtype)
         cells = _DEVICE_BLOCK_CELLS if self._foreign else _BLOCK_CELLS
         n, d = self.shape
@@ -108,14 +108,12 @@ class LocalRows:
 
     def _map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
         """Apply a function to each of some pieces of work on rows like these."""
-        cells = self.shape[0] * self.shape[1]
-        if self._foreign or (len(items) == 1 and self.shape[0] == 1):
+        (n, d), threaded_by_library = self.shape, self._foreign or self._whole
+        if threaded_by_library or n == len(items) == 1:  # One row is too little for BLAS's threads.
             with full_precision(self._model):
                 return list(map(function, items))
         with borrowed_cores():  # Kernels call SciPy's BLAS, whose threads would fight NumPy's.
-            return (
-                thread_map(function, items) if cells > _THREAD_CELLS else list(map(function, items))
-            )
+            return thread_map(function, items) if n * d > _THREAD_CELLS else [*map(function, items)]
 
 
 def sum_each(

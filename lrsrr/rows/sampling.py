@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from array_api_compat import is_dask_array
 
-from ..arrays import Array, like, namespace, precision, take, to_host
+from ..arrays import Array, namespace, precision, take, to_host
 from ..robust import by_columns, centre_and_spread, in_order
+from .copies import find_copies
 
 _SAMPLE_CELLS = 2**20
 _SAMPLE_ROWS = 4096
@@ -95,43 +96,17 @@ def sample_rows(
     places, weights = draw_by_weight(weights[indices], size)
     indices = indices[places]
     rows = take_rows(X, indices)
-    first = _first_copies(rows, Y[indices])
-    if len(distinct := np.unique(first)) < len(first):
+    distinct, group, _ = find_copies(rows, Y[indices])
+    if len(distinct) < len(group):
         levels = by_columns(_count_levels, take(rows, distinct))
         if levels.max() > max(2, len(distinct) / 2):
-            weights = np.bincount(first, weights)[distinct]
+            weights = np.bincount(group, weights)
             rows, indices = take(rows, distinct), indices[distinct]
     resolution = 2 * float(np.finfo(precision(X)).eps)
     # Light rows count for less, but one heavy row must not become the median of every column.
     statistics = centre_and_spread(rows, np.minimum(weights, weights.mean()))
     groups = None if groups is None else groups[indices]
     return Sample(rows, indices, weights, complete, resolution, *statistics, groups)
-
-
-def _first_copies(rows: Array, Y: np.ndarray) -> np.ndarray:
-    """Map each row to the first that has the same cells and responses.
-
-    Copies have one shadow on a random vector, so only neighbours in that order are compared.
-    """
-    xp, rng = namespace(rows), np.random.default_rng(0)
-    shadows = to_host(_shadows(rows, rng)), _shadows(Y, rng)
-    order = np.lexsort(shadows)
-    pairs = np.flatnonzero(~np.diff(np.array(shadows)[:, order]).any(axis=0))
-    starts = np.ones(len(order), dtype=bool)
-    if len(pairs):
-        a, b = take(rows, order[pairs]), take(rows, order[pairs + 1])
-        starts[pairs + 1] = ~to_host(xp.all((a == b) | (a != a) & (b != b), axis=1))
-    first = np.empty_like(order)
-    first[order] = order[starts][np.cumsum(starts) - 1]
-    return first
-
-
-def _shadows(rows: Array, rng: np.random.Generator) -> Array:
-    """A matrix product would round each row by its place."""
-    xp, d = namespace(rows), rows.shape[1]
-    terms = xp.where(rows == rows, rows, 0.0)
-    terms *= like(rng.uniform(1, 2, d) / (2 * d + 1), rows)
-    return xp.sum(terms, axis=1)
 
 
 def _count_levels(columns: Array) -> tuple[Array]:

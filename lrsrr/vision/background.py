@@ -209,7 +209,7 @@ def _model_of(fit: Regression, shape: tuple[int, ...], svd: Thresholder) -> Clea
     )
 
 
-class Growing(Method):
+class Doubling(Method):
     """Start from the median frame, and double the rank in each round.
 
     An object that pauses is itself a component. It must be found, and left out of the regression,
@@ -268,4 +268,4 @@ class BackgroundProblem:
 
     frames: np.ndarray
 
-    methods = {"auto": Growing}
+    methods = {"auto": Doubling}
