@@ -1,6 +1,5 @@
 """What `RobustPCA()` gains over plain pursuit at the textbook weight."""
 
-
 from benchmarks.common import data_parser, print_table
 from benchmarks.real_sets import DEVELOPMENT
 from lrsrr import RobustPCA

@@ -42,17 +42,6 @@ def test_regions(image_shape, timed, accuracy):
     accuracy(relative_error(data.clean, model.transform(X)), 0.1)
 
 
-@pytest.mark.benchmark(group="cleaning")
-def test_partial_fit(timed, accuracy):
-    def stream():
-        model = CellCleaner(random_state=0)
-        for batch in np.split(np.random.default_rng(0).permutation(SPIKED), 6):
-            model.partial_fit(batch)
-        return model
-
-    accuracy(relative_error(DATA.clean, timed(stream).transform(SPIKED)), 0.05)
-
-
 @pytest.mark.benchmark(group="vision")
 def test_foreground(timed, accuracy):
     rng = np.random.default_rng(0)

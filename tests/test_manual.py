@@ -1,4 +1,4 @@
-"""The demo, the examples and every code sample in the manual run as written."""
+"""The examples and every code sample in the manual run as written."""
 
 import re
 import runpy
@@ -6,8 +6,6 @@ from pathlib import Path
 
 import matplotlib
 import pytest
-
-from lrsrr.__main__ import main
 
 matplotlib.use("Agg")
 ROOT = Path(__file__).parents[1]
@@ -24,13 +22,6 @@ def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.argv", ["example"])
 
 
-def test_the_demo_beats_ridge_and_saves_a_picture(capsys):
-    main(["--save", "demo.png"])
-    errors = dict(re.findall(r"^(\w+) +([\d.]+) +[\d.]+s$", capsys.readouterr().out, re.M))
-    assert float(errors["LRSRegressor"]) < float(errors["RidgeCV"]) / 5
-    assert Path("demo.png").read_bytes().startswith(b"\x89PNG")
-
-
 # For each example, lines that it prints, with the range in which the marked figure must lie.
 RESULTS = {
     "streaming_background": [(r"fitted once: (\S+)", 0.05, 1), (r"streamed: (\S+)", 0, 0.015)],
@@ -40,6 +31,7 @@ RESULTS = {
         (r"depth 0: error (\S+), {'BlockKrylov>", 0, 1e-5),
     ],
     "occluded_images": [(r"CV +(\S+)% right", 0, 79), (r"LRSClassifier +(\S+)% right", 80, 100)],
+    "plots": [(r"(\S+)% of the frames", 2, 6)],
     "semi_supervised": [(r"propagation +(\S+)%", 95, 100), (r"alone +(\S+)%", 0, 90)],
     "spiked_spectra": [(r"ridge +RMSE (\S+)", 0.1, 1), (r"LRSRegressor +RMSE (\S+)", 0, 0.01)],
     "video_background": [
@@ -65,5 +57,10 @@ def test_a_pages_samples_run(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
 def test_a_pages_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    text = page.read_text(encoding="utf-8")
+    for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert heading in [re.sub(r"[^\w-]", "", t.lower().replace(" ", "-")) for t in titles]

@@ -93,6 +93,15 @@ def test_saturated_blocks_in_the_training_faces_are_found(share, shared_data, rn
     assert flags[clean == X].mean() < 0.02
 
 
+def test_a_missing_region_is_filled_as_well_as_an_occluded_one(scenes, rng):
+    model, clean = scenes
+    X = covered(clean, rng, "scarf")
+    errors = [
+        relative_error(clean, model.transform(v)) for v in (X, np.where(clean == X, X, np.nan))
+    ]
+    assert errors[1] < 1.02 * errors[0]
+
+
 def test_an_image_is_read_alone(scenes, rng):
     model, clean = scenes
     X = np.vstack([clean[:3], covered(clean[3:6], rng, "card"), np.full((1, 576), np.nan)])

@@ -236,6 +236,13 @@ def test_corrupted_spectra_predict_as_well_as_clean_ones(name, corrupt, shared_d
     assert error < 1.2 * held_out_error(ridge(), X, y)
 
 
+def test_spectra_survive_spikes_in_a_third_of_their_cells(shared_data):
+    spectra, order = shared_data("nir_corn"), np.random.default_rng(0).permutation(80)
+    X, y = spectra["X"][order].astype(float), spectra["Y"][order, 0]
+    error = held_out_error(LRSRegressor(), add_spikes(X, 0.35, random_state=0), y)
+    assert error < 1.5 * held_out_error(ridge(), X, y)
+
+
 def test_the_known_octane_outliers_rank_first(shared_data):
     octane = shared_data("nir_octane")
     scores = LRSRegressor().fit(octane["X"], octane["Y"]).outlier_score(octane["X"])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..arrays import Array, like, namespace, to_host
+from ..arrays import Array, like, namespace, take, to_host
 from ..kernels import cleaning as kernels
 from ..kernels.lattice import shade_chances
 from . import pictures
@@ -35,6 +35,7 @@ class Evidence:
         xp, settings = namespace(filled), model.settings
         images = pictures.grey_images(model, filled)
         self.model, self.cells, self.boundaries = model, cells, pictures.Boundaries(model, images)
+        self.filled = filled
         self.doubt = like(settings.doubt * model.marginal_variance(), filled)
 
         self.seen = pictures.per_pixel(model, xp.astype(cells.observed, filled.dtype))
@@ -51,6 +52,11 @@ class Evidence:
             texture = np.minimum(learned, texture)
         self.fixed += self.seen * (settings.region_odds - np.log(texture + _LEAST_TEXTURE))
         self.unfitted = self.covered(np.zeros(images.shape, dtype=bool))
+
+    def part(self, rows: np.ndarray) -> "Evidence":
+        """Return the evidence of the marked rows."""
+        cells = Cells._make(take(values, rows) for values in self.cells)
+        return Evidence(self.model, cells, take(self.filled, rows))
 
     def covered(self, masks: np.ndarray) -> np.ndarray:
         """Return the log density of each pixel in an occluder like the one under its mask."""

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 SINGLE_CELLS = 2**19  # Above this many, float32 pays.
 _BLIND_ROUNDS = 2  # whose models predict too little to be judged by, or resumed from
+_RESUMABLE = 0.25  # Above this error rate, a row that has gone astray needs a whole new search.
 _SPARE_AXES = 16
 _GAPS = 0.02  # of the cells
 _FALLING = 0.35  # in log noise: its variance has halved in a round
@@ -76,7 +77,7 @@ class Learning(Method):
     def sweep(self, penalty: float) -> Residuals:
         """Return how far the noise fell, and how far the error rate moved beyond chance."""
         before, judges = self.model, self.fold_models
-        self.take_round(remember=self.rounds >= _BLIND_ROUNDS)
+        self.take_round(remember=self.rounds >= _BLIND_ROUNDS and before.error_rate < _RESUMABLE)
 
         noise = self.bounds().objective
         fall, self.least_noise = self.least_noise - noise, min(self.least_noise, noise)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from array_api_compat import device
 
-from ..arrays import Array, like, namespace
+from ..arrays import Array, like, namespace, take
 from ..kernels import maximum
 from ..kernels.cleaning import code_level, hide
 from ..kernels.codes import Subspace, descend
@@ -29,8 +29,8 @@ _OUTLINE_STEPS = 5
 _FIRST_LEVEL = 0.05  # the noise assumed as an outline begins, over the leading variance,
 _LAST_LEVEL = 0.1  # and as it ends, over the signal
 _FEWEST_PIXELS = 512  # The gain that chance brings shrinks no further in a smaller image.
-_BRIDGING_STEPS = 16
-_LATER_BRIDGING = 3
+_BRIDGING_STEPS = 32
+_LATER_BRIDGING = 3  # for a search that goes on from an earlier one
 _CORRELATION = 4.0  # Neighbours share their noise, so each says less of a far cell.
 _EXACT_STEPS = 3
 _SOLVABLE = 2**23  # k² d, up to which a signal with a band is coded exactly
@@ -84,6 +84,11 @@ class MaskedSearch:
             search.pull[...] = trust * (self.cells.Y - search.codes.fit)
         self._step(moving=False)
 
+    def posterior(self) -> Posterior:
+        cells = self.evidence.cells
+        occluded = cells.observed & ~self.cells.observed
+        return posterior_at(self.search, cells)._replace(occluded=occluded)
+
     def log_likelihood(self) -> np.ndarray:
         """Return the log density of each image with its mask."""
         return self.evidence.log_likelihood(self.search, self.cells.observed, self.masks)
@@ -114,38 +119,32 @@ def with_regions(model: "Cleaner", cells: Cells, plain: Search) -> Posterior:
     """
     xp = namespace(plain.trust)
     posterior = posterior_at(plain, cells)._replace(occluded=xp.zeros_like(cells.observed))
-    filled = xp.where(cells.observed, cells.Y, plain.prediction)
-    evidence = Evidence(model, cells, filled)
-    masks = _outlines(evidence)
-    outlined = masks.reshape(len(masks), -1).max(axis=1)
-    if not outlined.any():
-        return posterior
+    evidence = Evidence(model, cells, xp.where(cells.observed, cells.Y, plain.prediction))
+    no_masks = np.zeros(evidence.seen.shape, dtype=bool)
+    if (gapped := _has_region(evidence.seen == 0)).any():
+        parts = take(evidence.filled, gapped), model.centre, model.unit, take(plain.trust, gapped)
+        across = MaskedSearch(model, evidence.part(gapped), no_masks[gapped], Guess(*parts))
+        across.bridge(_BRIDGING_STEPS)
+        _overwrite(posterior, gapped, across.posterior(), gapped[gapped])
 
-    rows = _beside(outlined, filled)
-    own = Evidence(model, Cells._make(part[rows] for part in cells), filled[rows])
-    rival = _refined(own, masks[outlined])
-    plain_likelihood = evidence.log_likelihood(plain, cells.observed, np.zeros_like(masks))[
-        outlined
-    ]
-    gain = rival.log_likelihood() - plain_likelihood
-    likelier = np.zeros_like(outlined)
+    masks = _outlines(evidence)
+    if not (outlined := masks.any(axis=(1, 2))).any():
+        return posterior
+    rival = _refined(evidence.part(outlined), masks[outlined])
+    gain = (
+        rival.log_likelihood() - evidence.log_likelihood(plain, cells.observed, no_masks)[outlined]
+    )
     price = model.settings.price * (1 - model.occluded_share) * max(masks[0].size, _FEWEST_PIXELS)
+    likelier = np.zeros_like(outlined)
     likelier[outlined] = won = gain > price
     if won.any():
         rival.bridge(_BRIDGING_STEPS)
-        occluded = own.cells.observed & ~rival.cells.observed
-        found = posterior_at(rival.search, own.cells)._replace(occluded=occluded)
-        pairs: Iterable[tuple[Array, Array]] = zip(posterior, found, strict=True)
-        for part, other in pairs:
-            part[_beside(likelier, filled)] = other[_beside(won, filled)]
+        _overwrite(posterior, likelier, rival.posterior(), won)
     return posterior
 
 
 def within_regions(model: "Cleaner", cells: Cells, guess: Guess) -> Posterior:
-    """Return the posterior under the guess's regions, whose outlines may move.
-
-    An image gets none if no pixel of the guess's lies among four others.
-    """
+    """Return the posterior under the guess's regions, which may move. Other images get none."""
     xp, Y = namespace(cells.Y), cells.Y
     stretch, shift = like(guess.unit / model.unit, Y), like(model.standardise(guess.centre), Y)
     filled = xp.where(
@@ -153,12 +152,11 @@ def within_regions(model: "Cleaner", cells: Cells, guess: Guess) -> Posterior:
     )
     masks = per_pixel(model, xp.astype(guess.occluded, Y.dtype)) > 0
     evidence = Evidence(model, cells, filled)
-    evidence.boundaries.forbid(smoothed(masks.astype(np.float32)).max(axis=(1, 2)) < 0.9)
+    evidence.boundaries.forbid(~_has_region(masks))
     search = MaskedSearch(model, evidence, masks, guess)
     search.refine(model.settings.later_steps, cooling=False)
     search.bridge(_LATER_BRIDGING)
-    occluded = cells.observed & ~search.cells.observed
-    return posterior_at(search.search, cells)._replace(occluded=occluded)
+    return search.posterior()
 
 
 def first_masks(height: int, width: int) -> list[np.ndarray]:
@@ -188,6 +186,20 @@ def _refined(evidence: Evidence, masks: np.ndarray) -> MaskedSearch:
     search.outline(model.signal_to_noise, moving=False)
     search.refine(model.n_steps, cooling=True)
     return search
+
+
+def _has_region(masks: np.ndarray) -> np.ndarray:
+    """Mark the images in which a marked pixel lies among four others."""
+    return smoothed(masks.astype(np.float32)).max(axis=(1, 2)) > 0.9
+
+
+def _overwrite(
+    posterior: Posterior, rows: np.ndarray, other: Posterior, theirs: np.ndarray
+) -> None:
+    """Replace the marked rows of a posterior by the marked rows of another."""
+    pairs: Iterable[tuple[Array, Array]] = zip(posterior, other, strict=True)
+    for part, new in pairs:
+        part[_beside(rows, part)] = take(new, theirs)
 
 
 def _beside(marks: np.ndarray, reference: Array) -> Array:

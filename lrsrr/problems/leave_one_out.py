@@ -1,6 +1,5 @@
 """What the other rows make of a row, in a model where it may also represent itself."""
 
-
 import numpy as np
 
 from ..arrays import Array, like, to_host

@@ -125,7 +125,7 @@ class _Factored(Method):
 
 
 class CellNoise(_Factored):
-    """The over-relaxed ADMM of principal component pursuit, with `SkinnyCodes` in place of its SVT."""
+    """The over-relaxed ADMM of principal component pursuit, with `SkinnyCodes` for its SVT."""
 
     relaxation = 1.85
 
