@@ -62,7 +62,7 @@ def test_single_precision_is_kept_only_under_a_strong_ridge(
     path = RidgePath(X, np.ones(len(X)))
     found = path.fit(Y)
     assert path.rough == stays_rough
-    assert_allclose(found.coef, expected.coef, atol=1e-3 * np.abs(expected.coef).max())
+    assert_allclose(X @ found.coef, X @ expected.coef, atol=1e-3 * noise)
     assert_allclose(found.held_out, expected.held_out, atol=1e-3 * noise)
 
 

@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits
 
 from lrsrr import CellCleaner, LRSRegressor, SubspaceClustering
 from lrsrr.arrays import to_host
-from lrsrr.datasets import add_spikes, drop_cells
+from lrsrr.datasets import add_spikes, drop_cells, make_subspaces
 from lrsrr.metrics import clustering_accuracy, relative_error
 from lrsrr.vision import segment_motion
 
@@ -53,6 +53,18 @@ def test_their_number_and_dimensions_come_from_the_data(sizes, ranks, affine):
 @pytest.mark.parametrize("seed", range(3))
 def test_one_subspace_stays_one(seed):
     assert CellCleaner().fit(union([600], [8], seed=seed)[0]).n_subspaces_ == 1
+
+
+def test_many_small_subspaces_are_kept_where_extra_components_do_no_harm():
+    data = make_subspaces(1200, 100, n_subspaces=24, rank=5, noise=0.01, random_state=0)
+    assert CellCleaner().fit(add_spikes(data.X, 0.1, random_state=0)).n_subspaces_ == 24
+
+
+def test_a_row_that_the_whole_cannot_repair_still_finds_its_subspace(rng):
+    X, _, clean, _ = union(*FILLING)
+    new = clean[:200] + (rng.random((200, 50)) < 0.2) * rng.uniform(-6, 6, (200, 50))
+    errors = np.abs(CellCleaner().fit(X[200:]).transform(new) - clean[:200]).mean(axis=1)
+    assert np.mean(errors > 0.05) < 0.02
 
 
 def test_one_subspace_cannot_stand_in_for_many():

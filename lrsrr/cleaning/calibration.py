@@ -8,7 +8,8 @@ from ..arrays import Array, like, namespace, to_host
 from ..robust import NORMAL_MAD, centre_and_spread
 from ..rows import Block
 from . import readings
-from .cleaner import Cleaner, posterior_of
+from .blocks import posterior_of
+from .cleaner import Cleaner
 
 _ORDINARY = 0.995  # the share of ordinary rows within each of the two limits
 _FARTHEST = 20.0  # Rows that far out are not ordinary, however many of them there are.

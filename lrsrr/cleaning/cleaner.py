@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, like, namespace, precision, to_host
+from ..arrays import Array, like, namespace
 from ..kernels import maximum
-from ..rows import Block, map_rows, split_rows
+from ..rows import map_rows, split_rows
 from . import readings
-from .coding import code_rows
+from .blocks import read_block
 from .columns import Columns, gaussian_columns
-from .posterior import Guess, Posterior
 from .settings import Settings
 
 
@@ -211,34 +210,3 @@ class Cleaner:
     def standardise(self, values: np.ndarray) -> np.ndarray:
         """Express values about the centre, in units of the noise."""
         return (values - self.centre) / self.unit
-
-
-def posterior_of(block: Block, model: Cleaner, single: bool = False) -> tuple[Array, Posterior]:
-    """Return a block's rows as floats, and their posterior under one subspace."""
-    X = block.X
-    if isinstance(X, np.ndarray):
-        X = np.ascontiguousarray(X, dtype=precision(X))
-    guess = getattr(block, "guess", None)
-    if hasattr(block, "cleaned"):
-        rows = (block.cleaned - like(model.centre, X)) / like(model.unit, X)
-        flagged = (block.cleaned != X) & (X == X) if model.image_shape else None
-        guess = Guess(rows, model.centre, model.unit, block.cleaned == X, flagged)
-    return X, code_rows(X, model, single, guess)
-
-
-def read_block(
-    block: Block, model: Cleaner, reading: Callable[..., Array], *arguments: Any
-) -> Array:
-    """Apply a reading to each row, under the subspace that explains it."""
-    X, posterior = posterior_of(block, model)
-    if not model.subspaces:
-        return reading(model, X, posterior, *arguments)
-    xp, parts = namespace(X), []
-    labels = model.likeliest(readings.repaired(replace(model, threshold=0.5), X, posterior))
-    # So few cells fit every subspace, and only the whole can speak for them.
-    few = xp.sum(posterior.trust, axis=1) <= min(len(part.basis) for part in model.subspaces)
-    labels = xp.where(few, len(model.subspaces), labels)
-    for label in np.unique(to_host(labels)).tolist():
-        subspace, rows = (*model.subspaces, model)[label], X[labels == label]
-        parts.append(reading(subspace, rows, code_rows(rows, subspace), *arguments))
-    return xp.take(xp.concat(parts), xp.argsort(xp.argsort(labels, stable=True)), axis=0)

@@ -54,6 +54,7 @@ class Validation(NamedTuple):
 
     rank: int
     error: float
+    needed_rank: int  # the least that predicts about as well: the best one wanders on a flat curve
 
 
 def partition(
@@ -85,13 +86,16 @@ def partition(
     better = union.error * len(fits) ** (2 / d) < whole.error
     # Pieces of one curved cloud also predict better, but use as many components as the whole does
     # or their rows allow. They cost far more to learn, and flag more right cells.
-    determined = 3 * union.rank <= np.median([fit.n_rows for fit in fits])
-    return labels if better and determined and _ALIKE * union.rank < whole.rank else single
+    determined = 3 * union.needed_rank <= np.median([fit.n_rows for fit in fits])
+    simpler = _ALIKE * union.rank < whole.rank
+    return labels if better and determined and simpler else single
 
 
 def _validate(fits: list[Fit], most: int) -> Validation:
     errors = quantile(namespace(fits[0].mean).concat([fit.errors(most) for fit in fits]))
-    return Validation(int(errors.argmin()), errors.min())
+    return Validation(
+        int(errors.argmin()), errors.min(), int(np.argmax(errors <= _ALIKE * errors.min()))
+    )
 
 
 def shortfall(rows: Array, whole: Cleaner, svd: Thresholder) -> float:

@@ -12,7 +12,8 @@ from ..rows import Block
 from ..rows.local import add_up, sum_each
 from ..rows.sampling import draw_by_weight
 from ..solver import Run
-from .cleaner import Cleaner, posterior_of
+from .blocks import posterior_of
+from .cleaner import Cleaner
 from .learning import Learning, first_model
 from .pictures import texture_counts, texture_density
 

@@ -11,7 +11,8 @@ from ..kernels import maximum
 from ..rows import Block, Rows
 from ..rows.local import LocalRows, sum_each
 from . import tables
-from .cleaner import Cleaner, posterior_of
+from .blocks import posterior_of
+from .cleaner import Cleaner
 from .pictures import TEXTURE_BINS, texture_counts
 from .posterior import Guess
 
