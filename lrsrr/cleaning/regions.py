@@ -128,7 +128,8 @@ def with_regions(model: "Cleaner", cells: Cells, plain: Search) -> Posterior:
         _overwrite(posterior, gapped, across.posterior(), gapped[gapped])
 
     masks = _outlines(evidence)
-    if not (outlined := masks.any(axis=(1, 2))).any():
+    outlined = np.asarray(masks.any(axis=(1, 2)))
+    if not outlined.any():
         return posterior
     rival = _refined(evidence.part(outlined), masks[outlined])
     gain = (
