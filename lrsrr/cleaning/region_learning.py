@@ -32,8 +32,11 @@ class RegionLearning(Learning):
 
     def __init__(self, problem: "CleaningProblem", run: Run) -> None:
         start = first_model(problem)
-        pilot = problem.whole or _pilot(problem, run, start)
-        if pilot.occluded_share > _RARELY_OCCLUDED:
+        if problem.whole:
+            pilot, occluded = problem.whole, _sees_regions(problem.whole)
+        else:
+            pilot, occluded = _pilot(problem, run, start)
+        if occluded:
             start = replace(pilot, susceptibility=start.susceptibility, threshold=start.threshold)
         super().__init__(problem, run, start)
 
@@ -46,8 +49,12 @@ class RegionLearning(Learning):
         return super().solution()
 
 
-def _pilot(problem: "CleaningProblem", run: Run, start: Cleaner) -> Cleaner:
-    """Return a model of low rank, with the share of the images that are occluded."""
+def _pilot(problem: "CleaningProblem", run: Run, start: Cleaner) -> tuple[Cleaner, bool]:
+    """Return a model of low rank, and whether it found occluders.
+
+    Regions that outlast the growth of the rank are real. They count even if they then fade, as they
+    do when the model becomes sharp enough to find their pixels wrong one by one.
+    """
     places, weights = draw_by_weight(problem.sample.weights, _PILOT_ROWS)
     few = replace(problem, sample=problem.sample.part(places)._replace(weights=weights))
     learning = Learning(few, Run(run.backend, run.rng), start)
@@ -61,10 +68,16 @@ def _pilot(problem: "CleaningProblem", run: Run, start: Cleaner) -> Cleaner:
     for rank in _FREE_RANKS:
         learning.change(image_shape=problem.image_shape, occluded_share=1.0)
         take_round(rank)
+    outlasted = False
     for rank in _PRICED_RANKS:
-        if learning.model.occluded_share > _RARELY_OCCLUDED:
+        if _sees_regions(learning.model):
             take_round(rank)
-    return learning.model
+            outlasted |= _sees_regions(learning.model) and len(learning.model.basis) < rank
+    return learning.model, outlasted or _sees_regions(learning.model)
+
+
+def _sees_regions(model: Cleaner) -> bool:
+    return model.occluded_share > _RARELY_OCCLUDED
 
 
 def _count_textures(block: Block, model: Cleaner) -> tuple:
