@@ -19,7 +19,8 @@ shrink(out, np.full((1, 1), 5.0), 2.0)
 print(out.item(), sum(shrink._loop.stats.cache_hits.values()))
 """
 FULL_DISK = """
-import resource, signal
+import resource, signal, sys
+sys.dont_write_bytecode = True  # Python would cut its own cache short, and fail to read it later.
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))  # An index fits, and a kernel does not.
 """
