@@ -1,5 +1,7 @@
 import pytest
 
+collect_ignore = ["foreground.py"]  # It races OpenCV, which the tests do not install.
+
 
 @pytest.fixture
 def timed(benchmark):
