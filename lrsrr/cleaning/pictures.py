@@ -43,7 +43,8 @@ def per_pixel(model: "Cleaner", cells: Array) -> np.ndarray:
     xp, (height, width, channels) = namespace(cells), lattice(model.image_shape or ())
     images = xp.reshape(cells, (-1, height, width, channels))
     total = sum((images[..., c] for c in range(1, channels)), images[..., 0])
-    return np.ascontiguousarray(to_host(total / channels), dtype=np.float32)
+    # What comes from a device may be read-only.
+    return np.require(to_host(total / channels), np.float32, ["C", "WRITEABLE"])
 
 
 def grey_images(model: "Cleaner", Y: Array) -> np.ndarray:
