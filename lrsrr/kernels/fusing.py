@@ -48,6 +48,27 @@ def loop({names}):
     return _sums
 """
 
+# LLVM vectorises only if it can tell that the sums do not overlap, so they lie a fixed way apart.
+_TILE = 256
+_LOOP_BY_COLUMN = """
+def loop({names}):
+    _type, (_n, _d) = {first}.dtype.type, {first}.shape
+    {casts}
+    _sums, _tile = {sums}, np.empty({n_sums} * _TILE, _type)
+    for _left in range(0, _d, _TILE):
+        _tile[:], _width = 0, min(_TILE, _d - _left)
+        for i in range(_n):
+            {start}
+            for _j in range(_width):
+                j = np.uint64(_left + _j)  # A signed index would be tested for wrapping around.
+                {targets}, = formula({cells})
+                {accumulate}
+        for k in range({n_sums}):
+            for _j in range(_width):
+                _sums[k, _left + _j] = _tile[k * _TILE + _j]
+    return _sums
+"""
+
 
 class Kernel:
     """A formula applied to every cell. Calling it overwrites the `Out` arguments.
@@ -127,6 +148,7 @@ class Kernel:
         scope: dict[str, Any] = {
             "__name__": self.formula.__module__,
             "np": np,
+            "_TILE": _TILE,
             "formula": register_jitable(error_model="numpy", forceinline=True)(self.formula),
         } | {kind.__name__: kind for kind in self.kinds.values() if kind not in _PLAIN}
         # Filed under the formula's name and file, so that editing the formula renews the cache.
@@ -143,7 +165,8 @@ class Kernel:
         by_column, in_row = (sums, ()) if self.by == "column" else ((), sums)
         shape = {None: "{}", "row": "(_n, {}), _type", "column": "({}, _d), _type"}[self.by]
         store = "_sums[i, {0}] = sum{0}" if self.by else "_sums[{0}] += sum{0}"
-        return _LOOP.format(
+        return (_LOOP_BY_COLUMN if by_column else _LOOP).format(
+            n_sums=self.n_sums,
             names=", ".join(cells),
             first=first,
             width=1 if self.kinds[first] is RowOut else f"{first}.shape[1]",
@@ -157,7 +180,7 @@ class Kernel:
             cells=", ".join(cells.values()),
             accumulate="; ".join(
                 [f"sum{k} += term{k}" for k in in_row]
-                + [f"_sums[{k}, j] += term{k}" for k in by_column]
+                + [f"_tile[{k} * _TILE + _j] += term{k}" for k in by_column]
             ),
             store="; ".join(store.format(k) for k in in_row),
         )
