@@ -7,6 +7,7 @@ kernels are serial, and plain threads borrow the cores that BLAS is allowed to u
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TypeVar
@@ -19,11 +20,28 @@ Value = TypeVar("Value")
 # One thread at a time may borrow, or two could restore the BLAS setting in the wrong order.
 _borrowing = threading.Lock()
 _borrowed = threading.local()
+_MOST_HELPERS = 256
 
 
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def kept_helpers() -> Iterator[ThreadPoolExecutor]:
+    """Let every `thread_map` within share its threads, since starting one takes half a millisecond.
+
+    They start when first needed and end with the outermost use, so a fork inherits none.
+    """
+    if helpers := getattr(_borrowed, "helpers", None):
+        yield helpers
+        return
+    try:
+        with ThreadPoolExecutor(_MOST_HELPERS, "lrsrr", _limit_this_thread) as _borrowed.helpers:
+            yield _borrowed.helpers
+    finally:
+        _borrowed.helpers = None
 
 
 @contextmanager
@@ -74,41 +92,32 @@ def thread_map(function: Callable[[Item], Value], items: Sequence[Item]) -> list
     """Apply `function` to each item, on as many threads as BLAS would use."""
     if len(items) < 2:
         return [function(item) for item in items]
-    waiting, results, errors = deque(enumerate(items)), {}, []
+    waiting, results = deque(enumerate(items)), {}
 
     def work() -> None:
-        while True:
-            try:
-                place, item = waiting.popleft()
-            except IndexError:
-                return
-            results[place] = function(item)
-
-    def assist() -> None:
         try:
-            _limit_this_thread()
-            work()
-        except BaseException as error:
-            waiting.clear()
-            errors.append(error)
+            while True:
+                try:
+                    place, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[place] = function(item)
+        finally:
+            waiting.clear()  # After an error or Ctrl-C, the others stop at their next item.
 
-    # New threads leave nothing for a fork to inherit, and a pool would end with the main thread.
-    with borrowed_cores() as count:
+    with borrowed_cores() as count, kept_helpers() as helpers:
         others = []
         _borrowed.count = 1  # The cores are all busy now, so nested calls stay serial.
         try:
             with suppress(RuntimeError):  # If no more can start, those that did do the work.
                 for _ in range(min(count, len(items)) - 1):
-                    (other := threading.Thread(target=assist)).start()
-                    others.append(other)
+                    others.append(helpers.submit(work))
             work()
         finally:
-            waiting.clear()  # After an error or Ctrl-C, the others stop at their next item.
             _borrowed.count = count
-            for other in others:
-                other.join()
-    if errors:
-        raise errors.pop()
+            wait(started := [other for other in others if not other.cancel()])
+    for other in started:
+        other.result()
     return [results[place] for place in range(len(items))]
 
 

@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from ..backends import Thresholder
 from .cleaner import Cleaner
-from .sums import CellSums, Moments
+from .sums import CellSums, Moments, Summing
 
 _OVERSHOOT = 1.5  # EM creeps, so each factor is raised to this power.
 _MOST_RATE = 0.5  # Beyond it, the wrong cells would be the rule.
@@ -74,7 +74,7 @@ def with_noise(model: Cleaner, sums: CellSums) -> Cleaner:
     unit = np.sqrt(variance + model.columns.resolution**2)
 
     # The rows' scales have a geometric mean of 1, so the profile takes over whatever they share.
-    profile = _profile(model, sums) * np.exp(sums.log_row_scale / right)
+    profile = _profile(model, sums) * np.exp(sums.log_row_scale.sum() / right)
     profile = np.maximum(profile * model.unit**2, model.columns.resolution**2) / unit**2
     return replace(model, unit=unit, profile=np.where(lost, 1.0, profile), tail_share=tail_share)
 
@@ -124,41 +124,48 @@ def borrowing(model: Cleaner, whole: Cleaner, share: float, svd: Thresholder) ->
 
 
 def with_subspace(
-    model: Cleaner,
-    moments: Moments,
-    probe: np.ndarray,
-    noise: float,
-    most: int,
-    svd: Thresholder,
+    model: Cleaner, moments: Moments, how: Summing, noise: float, most: int, svd: Thresholder
 ) -> tuple[Cleaner, np.ndarray]:
     """Keep the components that stand above the `noise` variance. Return all the axes found, too."""
-    variances, axes = principal_axes(moments, probe, model.unit, svd)
+    centre, variances, axes = principal_axes(moments, how, model.unit, svd)
     basis, variances = components(variances, axes, moments.weight, noise, most)
-    return replace(model, centre=moments.mean, basis=basis, variances=variances), axes
+    return replace(model, centre=centre, basis=basis, variances=variances), axes
 
 
 def principal_axes(
-    moments: Moments, probe: np.ndarray, unit: np.ndarray, svd: Thresholder
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the leading variances of the rows over `unit`, and their axes.
+    moments: Moments, how: Summing, unit: np.ndarray, svd: Thresholder
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the mean of the rows, and the leading variances and axes of the rows over `unit`.
 
     With C the covariance and Q the probe, C ≈ Fᵀ F for F = L⁻¹ Q C, where L Lᵀ = Q C Qᵀ (Nyström).
     That is exact if C has no higher a rank than Q.
     """
-    core = moments.sketch @ probe.T
-    scale = 1 / np.sqrt(np.maximum(np.diag(core), 1e-30))  # The components differ hugely in size.
+    mean, probe = moments.total / moments.weight, how.probe
+    sketch = np.multiply.outer(probe @ moments.total, -mean)
+    sketch += moments.sketch
+    core, centre = sketch @ probe.T, how.origin + how.unit * mean
+    scale = np.maximum(core.diagonal(), 1e-30) ** -0.5  # The components differ hugely in size.
     core *= scale * scale[:, None]
     # Pivoting leaves out the rows of the probe that see nothing beyond the others.
     root, pivots, rank, _ = lapack.dpstrf(core, tol=1e-9)
     if not rank:
-        return np.empty(0), probe[:0]
-    kept, inverse = pivots[:rank] - 1, lapack.dtrtri(root[:rank, :rank])[0]
-    mixing = np.zeros((rank, len(probe)))
-    mixing[:, kept] = np.tri(rank) * inverse.T * (scale[kept] / np.sqrt(moments.weight))
-    factor = mixing @ moments.sketch
-    factor /= unit
+        return centre, np.empty(0), probe[:0]
+    kept, inverse = pivots[:rank] - 1, lapack.dtrtri(np.triu(root[:rank, :rank]))[0]
+    mixing = np.zeros((len(probe), rank))
+    mixing[kept] = inverse * scale[kept, None]
+    factor = mixing.T @ sketch
+    factor *= how.unit / unit / moments.weight**0.5
     _, values, Vt = svd.leading(factor, rank)
-    return values**2, Vt
+    return centre, values**2, Vt
+
+
+def widened_probe(axes: np.ndarray, width: int, rng: np.random.Generator) -> np.ndarray:
+    """Return some orthonormal axes, and random rows outside them up to that `width`."""
+    (k, d), axes = axes.shape, axes[:width]
+    if k >= width:
+        return axes
+    fresh = rng.standard_normal((width - k, d)) / np.sqrt(d)
+    return np.vstack([axes, fresh - fresh @ axes.T @ axes])
 
 
 def components(

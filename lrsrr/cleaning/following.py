@@ -10,9 +10,10 @@ import numpy as np
 
 from ..backends import Thresholder
 from ..rows import split_rows
+from ..rows.local import add_up
 from . import estimates
 from .cleaner import Cleaner
-from .sums import CellSums, Moments, Summing, pool, sum_rows
+from .sums import CellSums, Moments, Summing, sum_rows
 
 
 class Step(NamedTuple):
@@ -50,29 +51,28 @@ def _moved(
         return model
     (k, d), rng = model.basis.shape, np.random.default_rng(0)
     # The old components and the new rows span no more than this probe, so the sketch is exact.
-    fresh = rng.standard_normal((min(len(step.X) + 1, d - k), d)) / np.sqrt(d)
-    probe = np.vstack([model.basis, fresh - fresh @ model.basis.T @ model.basis]) / model.unit
-    rows = split_rows(step.X.astype(np.float64), w=step.weights)
-    sums, new = sum_rows(rows, model, Summing(probe, gain))
+    probe = estimates.widened_probe(model.basis, min(k + len(step.X) + 1, d), rng)
+    how = Summing(model.centre, model.unit, probe, gain)
+    sums, new = sum_rows(split_rows(step.X.astype(np.float64), w=step.weights), model, how)
     earlier = max(step.total - step.weights.sum(), 1.0)
     count, noise = earlier + new.weight, float(np.mean(gain))
 
     moved = _with_cells(model, sums, earlier, new.weight)
     # The earlier rows' noise is even, so it is left out of the sketch and added to its variances.
-    loadings = np.sqrt(model.variances + noise * d / earlier)[:, None] * model.basis * model.unit
-    old = Moments(earlier, model.centre, earlier * (probe @ loadings.T) @ loadings)
-    moments = pool([old, new], probe)
-    variances, axes = estimates.principal_axes(moments, probe, moved.unit, svd)
+    loadings = np.sqrt(model.variances + noise * d / earlier)[:, None] * model.basis
+    old = Moments(earlier, np.zeros(d), earlier * (probe @ loadings.T) @ loadings)
+    moments = Moments._make(add_up([old, new]))
+    centre, variances, axes = estimates.principal_axes(moments, how, moved.unit, svd)
     most = estimates.most_components(model, count) if rank is None else rank
     variances += noise * earlier / count
     basis, variances = estimates.components(variances, axes, count, noise, most)
     moved = replace(moved, basis=basis, variances=variances)
     columns = model.columns._replace(
-        centre=model.columns.centre + moments.mean - model.centre,
+        centre=model.columns.centre + centre - model.centre,
         low=np.minimum(model.columns.low, step.cleaned.min(axis=0)),
         high=np.maximum(model.columns.high, step.cleaned.max(axis=0)),
     )
-    return _with_bulk(replace(moved, centre=moments.mean, columns=columns), model, count)
+    return _with_bulk(replace(moved, centre=centre, columns=columns), model, count)
 
 
 def _with_cells(model: Cleaner, sums: CellSums, earlier: float, new: float) -> Cleaner:
@@ -84,7 +84,7 @@ def _with_cells(model: Cleaner, sums: CellSums, earlier: float, new: float) -> C
     total = sums._replace(
         observed=sums.observed + earlier,
         wrong=sums.wrong + earlier * model.error_rate * model.error_shares[:, None],
-        occluded=sums.occluded + earlier * len(unit) * model.occluded_share,
+        occluded=sums.occluded + earlier * model.occluded_share,
     )
     return estimates.with_errors(replace(model, unit=unit), total)
 

@@ -23,7 +23,7 @@ from .cleaner import Cleaner
 from .columns import describe_columns
 from .folds import fold_places
 from .pictures import texture_density
-from .sums import CellSums, Moments, Summing, pool, sum_folds, sum_rows
+from .sums import CellSums, Moments, Summing, sum_folds, sum_rows
 
 if TYPE_CHECKING:
     from .problem import CleaningProblem
@@ -100,9 +100,10 @@ class Learning(Method):
     def take_round(self, remember: bool) -> None:
         """Take a step of EM. With `remember`, each row's next search goes on from this one."""
         rank, how = len(self.model.basis), self.summing(remember)
-        moments = self._learn_cells(sum_folds(self.folds, self.fold_models, how))
+        sums, moments = sum_folds(self.folds, self.fold_models, how)
+        self._learn_cells(sums, sum(part.weight for part in moments))
         others = [moments[:fold] + moments[fold + 1 :] or moments for fold in range(len(moments))]
-        found = self._subspaces([moments, *others], how.probe)
+        found = self._subspaces([moments, *others], how)
         (self.model, *self.fold_models), self.axes = (model for model, _ in found), found[0][1]
         self.svds[0].rank, self.growth = len(self.model.basis), len(self.model.basis) - rank
 
@@ -120,7 +121,8 @@ class Learning(Method):
     def summing(self, remember: bool = False) -> Summing:
         """Return how the next round is to be summed."""
         large = math.prod(self.problem.sample.X.shape) > SINGLE_CELLS
-        return Summing(self._probe(), self.gain, large and self.model.allows_single, remember)
+        model, single = self.model, large and self.model.allows_single
+        return Summing(model.centre, model.unit, self._probe(), self.gain, single, remember)
 
     def _rates_moved(self, before: Cleaner) -> float:
         """Return the change in the shares of wrong cells and occluded images, beyond chance."""
@@ -131,10 +133,9 @@ class Learning(Method):
         moved -= 0.5 / np.sqrt(max(self.sums.observed.sum(), 1))  # the standard error of a root
         return max(4 * moved, abs(self.model.occluded_share - before.occluded_share))
 
-    def _learn_cells(self, found: list[tuple[CellSums, Moments]]) -> list[Moments]:
-        """Update the noise and the errors from the sums over some parts. Return their moments."""
-        model, moments = self.model, [part for _, part in found]
-        self.sums = sums = CellSums(*add_up(cells for cells, _ in found))
+    def _learn_cells(self, sums: CellSums, n_rows: float) -> None:
+        """Update the noise and the errors from the sums over that many rows."""
+        model, self.sums = self.model, sums
         self.rounds += 1
         self.model = estimates.with_noise(model, sums)
         if self.rounds == 1:  # The first noise is too vague to say anything of its shape.
@@ -145,22 +146,16 @@ class Learning(Method):
             self.model = replace(self.model, texture=texture_density(sums.textures))
         if self.problem.whole:
             self.model = estimates.leaning(self.model, self.problem.whole)
-        share = sums.right / sum(part.weight for part in moments)
+        share = sums.right / n_rows
         self.gain = estimates.gain(share)
         self.noise = float(np.mean(self.gain**2 * share))  # of a completed cell
-        return moments
 
     def _probe(self) -> np.ndarray:
-        """Return the last axes and some new ones, as rows that multiply the data's own units.
-
-        There is room for the rank to grow twice as much as it last did.
-        """
+        """Return the last axes and some new ones, so the rank may grow twice as much as it did."""
         (n, d), rank = self.problem.sample.X.shape, len(self.model.basis)
         wanted = max(rank + min(max(2 * self.growth, 0), rank), _SPARE_AXES)
         width = min(n, d, min(wanted, self._most()) + _SPARE_AXES)
-        axes = self.axes[:width]
-        fresh = self.rng.standard_normal((width - len(axes), d)) / np.sqrt(d)
-        return np.vstack([axes, fresh - fresh @ axes.T @ axes]) / self.model.unit
+        return estimates.widened_probe(self.axes, width, self.rng)
 
     def _most(self) -> int:
         if self.most_rank is not None:
@@ -168,20 +163,20 @@ class Learning(Method):
         return estimates.most_components(self.model, self.weights.sum())
 
     def _subspaces(
-        self, unions: list[list[Moments]], probe: np.ndarray
+        self, unions: list[list[Moments]], how: Summing
     ) -> list[tuple[Cleaner, np.ndarray]]:
         """Return the model, and all the axes found, for each of some unions of parts."""
         most, whole, numbers = self._most(), self.problem.whole, range(len(unions))
 
         def fit(number: int) -> tuple[Cleaner, np.ndarray]:
-            moments, svd = pool(unions[number], probe), self.svds[number]
-            model, axes = estimates.with_subspace(self.model, moments, probe, self.noise, most, svd)
+            moments, svd = Moments._make(add_up(unions[number])), self.svds[number]
+            model, axes = estimates.with_subspace(self.model, moments, how, self.noise, most, svd)
             if whole:
                 share = self.problem.borrowed * estimates.kinship(model, whole)
                 model = estimates.borrowing(model, whole, share, svd)
             return model, axes
 
-        worth_threads = len(probe) * probe.size > _THREAD_WORK
+        worth_threads = len(how.probe) * how.probe.size > _THREAD_WORK
         return thread_map(fit, numbers) if worth_threads else list(map(fit, numbers))
 
     def bounds(self) -> Bounds:
@@ -196,14 +191,15 @@ class Learning(Method):
     def _learn_from_all_rows(self) -> None:
         X, weights, how = self.problem.X, self.problem.sample_weight, self.summing()
         rows = split_rows(X, w=as_counts(np.ones(X.shape[0]) if weights is None else weights))
-        moments = self._learn_cells([sum_rows(rows, self.model, how)])
-        self.model = self._subspaces([moments], how.probe)[0][0]
+        sums, moments = sum_rows(rows, self.model, how)
+        self._learn_cells(sums, moments.weight)
+        self.model = self._subspaces([[moments]], how)[0][0]
 
     def solution(self) -> dict[str, Any]:
         """Return the variables, once each fold is repaired by the model that has not seen it."""
         sums, X = self.sums, self.problem.sample.X
         susceptibility = estimates.susceptibility(self.model, sums)
-        wrong = susceptibility @ sums.wrong.sum(axis=0) + sums.hidden
+        wrong = susceptibility @ sums.wrong.sum(axis=0) + sums.hidden.sum()
         error_rate = float(wrong / max(sums.observed.sum(), 1.0))
         self.change(susceptibility=susceptibility, threshold=self.problem.threshold)
         self.forget()  # The limits must be those of rows that are searched as new ones are.

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..arrays import Array, like, namespace, zeros
 from ..kernels import cleaning as kernels
-from ..kernels import maximum
 from ..kernels.codes import Codes
 from ..kernels.matrices import product
 from . import tables
@@ -40,6 +39,12 @@ class Guess(NamedTuple):
     trust: Array
     occluded: Array | None = None  # if given, no other regions are looked for
 
+    def standardised(self, model: "Cleaner", Y: Array) -> Array:
+        """Return the rows about a model's centre and in its units, as Y is."""
+        rows = namespace(Y).astype(self.rows, Y.dtype, copy=False) * like(self.unit / model.unit, Y)
+        rows += like(model.standardise(self.centre), Y)
+        return rows
+
 
 def standardised(X: Array, model: "Cleaner", single: bool = False) -> Cells:
     """Return the cells of X as the model sees them."""
@@ -67,19 +72,16 @@ def first_search(model: "Cleaner", cells: Cells) -> Search:
 
 def resumed_search(model: "Cleaner", cells: Cells, guess: Guess) -> Search:
     """Return iterates with the guess's trust, the codes of its rows, and the scale they leave."""
-    xp, Y, settings = namespace(cells.Y), cells.Y, model.settings
-    search, (V, precisions, *_) = _blank(model, Y), tables.for_search(model, Y).subspace
-    stretch, shift = like(guess.unit / model.unit, Y), like(model.standardise(guess.centre), Y)
-    rows, codes = xp.astype(guess.rows, Y.dtype, copy=False), search.codes
-    codes.z[...] = (rows @ (V * stretch).T + V @ shift) / (1 + precisions)
-    product(codes.z, V, codes.fit)
-    search.trust[...] = xp.astype(guess.trust, Y.dtype, copy=False)
-
-    sums = kernels.resume(search.pull, Y, codes.fit, search.trust, tables.noise(model, Y))
-    search.trusted[...], with_prior = sums[:, 0], sums + settings.scale_prior
-    search.row_scale[...] = with_prior[:, 1] / with_prior[:, 0]
-    doubted = (cells.n_observed - search.trusted - settings.chance) / (cells.n_observed + 1)
-    search.rate[...] = maximum(settings.contagion * doubted, model.error_rate)
+    Y, prepared = cells.Y, tables.for_search(model, cells.Y)
+    search, (V, precisions, *_), priors = _blank(model, Y), prepared.subspace, prepared.priors
+    search.codes.z[...] = guess.standardised(model, Y) @ V.T / (1 + precisions)
+    product(search.codes.z, V, search.codes.fit)
+    search.trust[...] = namespace(Y).astype(guess.trust, Y.dtype, copy=False)
+    sums = kernels.resume(search.pull, Y, search.codes.fit, search.trust, prepared.noise)
+    kernels.resumed_estimates(
+        *(search.trusted, search.rate, search.row_scale, cells.n_observed, sums[:, 0], sums[:, 1]),
+        *(priors.error_rate, priors.contagion, priors.chance, priors.scale_prior),
+    )
     return search
 
 

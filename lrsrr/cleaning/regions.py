@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from array_api_compat import device
 
-from ..arrays import Array, like, namespace, take
+from ..arrays import Array, namespace, take
 from ..kernels import maximum
 from ..kernels.cleaning import code_level, hide
 from ..kernels.codes import Subspace, descend
@@ -147,10 +147,7 @@ def with_regions(model: "Cleaner", cells: Cells, plain: Search) -> Posterior:
 def within_regions(model: "Cleaner", cells: Cells, guess: Guess) -> Posterior:
     """Return the posterior under the guess's regions, which may move. Other images get none."""
     xp, Y = namespace(cells.Y), cells.Y
-    stretch, shift = like(guess.unit / model.unit, Y), like(model.standardise(guess.centre), Y)
-    filled = xp.where(
-        cells.observed, Y, xp.astype(guess.rows, Y.dtype, copy=False) * stretch + shift
-    )
+    filled = xp.where(cells.observed, Y, guess.standardised(model, Y))
     masks = per_pixel(model, xp.astype(guess.occluded, Y.dtype)) > 0
     evidence = Evidence(model, cells, filled)
     evidence.boundaries.forbid(~_has_region(masks))

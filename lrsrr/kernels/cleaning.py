@@ -225,6 +225,29 @@ def resume(pull: Out, Y: Cell, fit: Cell, trust: Cell, noise: Noise) -> tuple:
 
 
 @fused()
+def resumed_estimates(
+    trusted: RowOut,
+    rate: RowOut,
+    scale: RowOut,
+    count: Row,
+    trust: Row,
+    squares: Row,
+    error_rate: float,
+    contagion: float,
+    chance: float,
+    scale_prior: float,
+) -> tuple:
+    """Keep the trust that `resume` summed, and estimate the row's error rate and scale."""
+    rate = _row_rate(count, trust, error_rate, contagion, chance)
+    return trust, rate, (squares + scale_prior) / (trust + scale_prior)
+
+
+@_formula
+def _row_rate(count: Any, trusted: Any, error_rate: Any, contagion: Any, chance: Any) -> Any:
+    return maximum(contagion * (count - trusted - chance) / (count + typed(1, count)), error_rate)
+
+
+@fused()
 def tally(
     trusted: RowOut, scores: RowOut, count: Row, trust: Row, own: Row, doubted_own: Row
 ) -> tuple:
@@ -279,8 +302,7 @@ def row_estimates(
     factor `cooling`, and the scale is pushed down by it.
     """
     one = typed(1, rate)
-    found = maximum(contagion * (count - trusted - chance) / (count + one), error_rate)
-    rate = maximum(found, cool * cooling * rate)
+    rate = maximum(_row_rate(count, trusted, error_rate, contagion, chance), cool * cooling * rate)
     # As in a multivariate t, a row that lies far out is expected to be noisier too.
     total = scale * scores + scale_prior * maximum(length, one)
     scale = total / (scale_prior + trusted + _excess(count, trusted))
@@ -288,7 +310,7 @@ def row_estimates(
     return rate, where(cool > one - one, maximum(cooling * scale, minimum(scale, one)), scale)
 
 
-@fused(n_sums=12, by="column")
+@fused(n_sums=13, by="column")
 def noise_sums(
     Y: Cell,
     prediction: Cell,
@@ -297,10 +319,11 @@ def noise_sums(
     trust: Cell,
     at_bound: Cell,
     weight: Row,
+    log_row_scale: Row,
     noise: Noise,
     tail_share: float,
 ) -> tuple:
-    """Sum over the right cells what `cleaning.sums.CellSums` lists, from `right` on.
+    """Sum over the right cells what `cleaning.sums.CellSums` lists, up to `profile_scores`.
 
     A profile term counts a cell by its share of the cell's variance.
     """
@@ -309,39 +332,55 @@ def noise_sums(
     a, b, c, d = _profile_terms(prediction, noise)
     part = count / (a + b + c + d)
     scored, squares = part * score, count * residual * residual / inflation
-    shares, scores = (part * a, part * b, part * c, part * d), (scored * a, scored * b)
     return (
-        count,
-        count * in_tails,
-        squares,
-        count * Y * Y,
-        *shares,
-        *scores,
-        scored * c,
-        scored * d,
+        *(count, count * in_tails, squares, count * Y * Y, count * log_row_scale),
+        *(part * a, part * b, part * c, part * d),
+        *(scored * a, scored * b, scored * c, scored * d),
     )
 
 
-@fused(n_sums=4, by="column")
-def error_sums(Y: Cell, at_bound: Cell, wrong: Cell, weight: Row, errors: Errors) -> tuple:
-    """Sum the probabilities that cells are wrong, by the term of g that accounts for them."""
+@fused(n_sums=7, by="column")
+def error_sums(
+    Y: Cell,
+    trust: Cell,
+    observed: Cell,
+    at_bound: Cell,
+    hidden: Cell,
+    weight: Row,
+    occluded: Row,
+    errors: Errors,
+) -> tuple:
+    """Sum the rest of `CellSums`. A wrong cell is shared out among the terms of g."""
+    one, zero = typed(1, Y), typed(0, Y)
+    count = where(observed, weight, zero)
     typical, uniform, saturated, wild = _wrong(Y, at_bound, errors)
-    part = weight * wrong / (typical + uniform + saturated + wild + typed(1e-36, Y))
-    return part * typical, part * uniform, part * saturated, part * wild
+    wrong = where(hidden, zero, count * (one - trust))
+    part = wrong / (typical + uniform + saturated + wild + typed(1e-36, Y))
+    return (
+        *(part * typical, part * uniform, part * saturated, part * wild),
+        *(count, where(hidden, count, zero), where(occluded, count, zero)),
+    )
 
 
 @fused()
 def complete(
-    out: Out, Y: Cell, prediction: Cell, inflation: Cell, trust: Cell, gain: Column, errors: Errors
+    out: Out,
+    Y: Cell,
+    prediction: Cell,
+    inflation: Cell,
+    trust: Cell,
+    gain: Column,
+    origin: Column,
+    errors: Errors,
 ) -> tuple:
-    """Write the prediction plus the trusted residual, with its noise times the column's gain.
+    """Write, about `origin`, the prediction plus the trusted residual with its noise times `gain`.
 
     It stays within one width of the column's range, or one bad prediction could spoil the next.
     """
     one, width = typed(1, Y), errors.high - errors.low
     value = prediction + trust * (Y - prediction) * (one + (gain - one) / inflation)
     low, high = minimum(errors.low - width, trust * Y), maximum(errors.high + width, trust * Y)
-    return (minimum(maximum(value, low), high),)
+    return (minimum(maximum(value, low), high) - origin,)
 
 
 @fused()

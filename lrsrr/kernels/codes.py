@@ -6,6 +6,7 @@ They are the z that minimises Σ trust (y − z V)² / level + Σ z² / variance
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ..arrays import Array, like, zeros
 from .compiling import inlined
@@ -32,19 +33,28 @@ class Subspace(NamedTuple):
     @classmethod
     def of(cls, basis: np.ndarray, variances: np.ndarray, exact: bool, rows: Array) -> "Subspace":
         """Prepare for steps on arrays like `rows`. With `exact`, each step is a solve."""
-        pooling, squares = np.eye(len(basis)), basis * basis
-        if len(basis) > 2 * len(_LEVELS):
-            levels = variances.min() * (variances.max() / variances.min()) ** _LEVELS
-            pooling = np.linalg.qr(1 / (1 + levels / variances[:, None])).Q
-        tables = basis, 1 / variances, pooling, pooling.T @ squares
-        first, second = np.nonzero(np.tri(len(basis) if exact else 0))
-        pairs, same = basis[first] * basis[second], first == second
-        paired = pairs, pairs * (2 - same)[:, None], same / variances[first]
-        precise = widened(rows[:0, ...])
+        pooling, precise = _pooling(variances), widened(rows[:0, ...])
+        tables = basis, 1 / variances, pooling, pooling.T @ (basis * basis)
+        paired = _pairs(basis, variances) if exact else (basis[:0], basis[:0], variances[:0])
         return cls(
             *(like(np.array(table, order="C"), rows) for table in tables),
-            *(like(table, precise) for table in paired),
+            *(like(table.copy(), precise) for table in paired),
         )
+
+
+def _pooling(variances: np.ndarray) -> np.ndarray:
+    if len(variances) <= 2 * len(_LEVELS):
+        return np.eye(len(variances))
+    levels = variances.min() * (variances.max() / variances.min()) ** _LEVELS
+    # np.linalg.qr takes several times as long on so small a matrix.
+    return lapack.dorgqr(*lapack.dgeqrf(1 / (1 + levels / variances[:, None]))[:2])[0]
+
+
+def _pairs(basis: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, ...]:
+    numbers = np.arange(len(basis))
+    first, second = np.nonzero(numbers[:, None] >= numbers)
+    pairs, same = basis[first] * basis[second], first == second
+    return pairs, pairs * (2 - same)[:, None], same / variances[first]
 
 
 class Codes(NamedTuple):

@@ -15,6 +15,7 @@ from sklearn.utils._param_validation import Interval
 
 from ..backends import Backend, resolve
 from ..devices import full_precision
+from ..threads import kept_helpers
 from .method import Bounds, Method, Problem, Run
 from .result import Iteration, Result, Status
 
@@ -95,7 +96,7 @@ class Solver(BaseEstimator):
             )
         began = time.perf_counter()
         run = Run(resolve(self.svd), generator(random_state), warm_start)
-        with full_precision(getattr(problem, "X", None)):
+        with full_precision(getattr(problem, "X", None)), kept_helpers():
             method = problem.methods[self.method](problem, run)
             status, bounds, history = self._iterate(method, run, began)
             variables = method.variables()
