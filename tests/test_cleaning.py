@@ -18,7 +18,7 @@ from lrsrr.cleaning import Cleaner, readings, tables
 from lrsrr.cleaning.coding import code_rows
 from lrsrr.cleaning.columns import describe_columns
 from lrsrr.cleaning.estimates import with_subspace
-from lrsrr.cleaning.sums import Moments, Summing, pool, sum_rows
+from lrsrr.cleaning.sums import Moments, Summing, sum_rows
 from lrsrr.kernels import cleaning as kernels
 from lrsrr.kernels.matrices import solve_packed
 from lrsrr.rows import split_rows
@@ -113,14 +113,15 @@ def test_a_weight_counts_as_copies_and_sums_over_parts_add_up(seed):
     (model, X), counts, probe = model_and_rows(rng), rng.integers(1, 4, 20), rng.random((3, 60))
 
     def sums(rows, weights):
-        return sum_rows(split_rows(rows, w=weights * 1.0), model, Summing(probe, np.ones(60)))
+        how = Summing(model.centre + 1, model.unit, probe, np.ones(60))
+        return sum_rows(split_rows(rows, w=weights * 1.0), model, how)
 
     cells, moments = sums(X, counts)
     copies = np.array_split(np.repeat(X, counts, axis=0), 2)
     (first, a), (second, b) = (sums(part, np.ones(len(part))) for part in copies)
     for whole, *parts in zip(cells, first, second, strict=True):
         assert_allclose(whole, sum(parts), rtol=1e-7, atol=1e-9)
-    assert_allclose(pool([a, b], probe).sketch, moments.sketch, rtol=1e-6, atol=1e-3)
+    assert_allclose(a.sketch + b.sketch, moments.sketch, rtol=1e-6, atol=1e-3)
 
 
 @pytest.mark.parametrize("convert", [np.asarray, array_api_strict.asarray])
@@ -172,10 +173,12 @@ def test_a_model_keeps_its_tables_but_does_not_store_them(rng):
 
 def test_the_subspace_is_that_of_the_covariance(rng):
     model, X = model_and_rows(rng, n=500)
-    probe, covariance = np.diag(1 / model.unit), np.cov(X.T, bias=True)
-    moments = Moments(500, X.mean(axis=0), 500 * probe @ covariance)
-    found, _ = with_subspace(model, moments, probe, 1.0, 60, Thresholder(resolve("auto"), rng))
-    values, vectors = np.linalg.eigh(probe @ covariance @ probe)
+    how = Summing(model.centre + 1, 2 * model.unit, np.eye(60), np.ones(60))
+    rows = (X - how.origin) / how.unit
+    moments = Moments(500, rows.sum(axis=0), rows.T @ rows)
+    found, _ = with_subspace(model, moments, how, 1.0, 60, Thresholder(resolve("auto"), rng))
+    values, vectors = np.linalg.eigh(np.cov((X / model.unit).T, bias=True))
+    assert_allclose(found.centre, X.mean(axis=0))
     assert_allclose(found.variances, values[:-6:-1] - 1 - 60 / 500, rtol=1e-4)
     assert_allclose(np.abs(found.basis @ vectors[:, :-6:-1]), np.eye(5), atol=1e-4)
 

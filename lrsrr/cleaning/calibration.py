@@ -1,5 +1,6 @@
 """Setting the distance at which a row counts as strange."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ..arrays import Array, like, namespace, to_host
 from ..robust import NORMAL_MAD, centre_and_spread
 from ..rows import Block
+from ..rows.local import LocalRows, map_each
 from . import readings
 from .blocks import posterior_of
 from .cleaner import Cleaner
@@ -15,11 +17,18 @@ _ORDINARY = 0.995  # the share of ordinary rows within each of the two limits
 _FARTHEST = 20.0  # Rows that far out are not ordinary, however many of them there are.
 
 
-def held_out_reading(block: Block, model: Cleaner) -> Array:
-    """Return the repaired rows, with each row's scale as a last column."""
-    X, posterior = posterior_of(block, model)
-    parts = [readings.repaired(model, X, posterior), posterior.row_scale[:, None]]
-    return namespace(X).concat(parts, axis=1)
+def repairs_and_scales(
+    parts: Sequence[LocalRows], models: Sequence[Cleaner], single: bool = False
+) -> tuple[Array, Array]:
+    """Return the rows of some parts, each repaired by its own model, and the rows' scales."""
+    found = map_each(parts, _repair_and_scale, [(model, single) for model in models])
+    (rows, scales), xp = zip(*found, strict=True), namespace(found[0][0])
+    return xp.concat(rows), xp.concat(scales)
+
+
+def _repair_and_scale(block: Block, model: Cleaner, single: bool) -> tuple[Array, Array]:
+    X, posterior = posterior_of(block, model, single)
+    return readings.repaired(model, X, posterior), posterior.row_scale
 
 
 def calibrated(model: Cleaner, cleaned: Array, row_scale: Array) -> Cleaner:

@@ -40,5 +40,5 @@ def _search(model: "Cleaner", cells: Cells, guess: Guess | None) -> Posterior:
         return within_regions(model, cells, guess)
     search = resumed_search(model, cells, guess) if guess else first_search(model, cells)
     n_steps = model.settings.later_steps if guess else model.n_steps
-    take_steps(search, cells, for_search(model, cells.Y), n_steps, guess is None)
+    take_steps(search, cells, for_search(model, cells.Y), n_steps, not guess, bool(guess))
     return with_regions(model, cells, search) if model.image_shape else posterior_at(search, cells)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays import like, namespace, take
+from ..arrays import Array, like, namespace, take
 from ..backends import Thresholder
 from ..rows import split_rows
 from ..rows.local import LocalRows, add_up
@@ -18,12 +18,12 @@ from ..rows.sampling import as_counts, in_precision_of
 from ..solver import NO_PENALTY, Bounds, Method, Residuals, Run
 from ..threads import borrowed_cores, thread_map
 from . import estimates
-from .calibration import calibrated, held_out_reading
+from .calibration import calibrated, repairs_and_scales
 from .cleaner import Cleaner
 from .columns import describe_columns
 from .folds import fold_places
 from .pictures import texture_density
-from .sums import CellSums, Moments, Summing, sum_folds, sum_rows
+from .sums import CellSums, Moments, Summing, sum_folds, sum_rows, take_cleaned
 
 if TYPE_CHECKING:
     from .problem import CleaningProblem
@@ -120,9 +120,12 @@ class Learning(Method):
 
     def summing(self, remember: bool = False) -> Summing:
         """Return how the next round is to be summed."""
-        large = math.prod(self.problem.sample.X.shape) > SINGLE_CELLS
-        model, single = self.model, large and self.model.allows_single
-        return Summing(model.centre, model.unit, self._probe(), self.gain, single, remember)
+        model, probe = self.model, self._probe()
+        return Summing(model.centre, model.unit, probe, self.gain, self.in_single(), remember)
+
+    def in_single(self) -> bool:
+        """Tell whether float32 would pay, and is fine enough."""
+        return math.prod(self.problem.sample.X.shape) > SINGLE_CELLS and self.model.allows_single
 
     def _rates_moved(self, before: Cleaner) -> float:
         """Return the change in the shares of wrong cells and occluded images, beyond chance."""
@@ -184,16 +187,17 @@ class Learning(Method):
         return Bounds(float(np.mean(np.log(self.model.unit / self.model.columns.spread))))
 
     def variables(self) -> dict[str, Any]:
-        if not self.problem.sample.complete:
-            self._learn_from_all_rows()
-        return self.solution()
+        of_all_rows = {} if self.problem.sample.complete else self._learn_from_all_rows()
+        return self.solution() | of_all_rows
 
-    def _learn_from_all_rows(self) -> None:
-        X, weights, how = self.problem.X, self.problem.sample_weight, self.summing()
+    def _learn_from_all_rows(self) -> dict[str, Array]:
+        X, weights, keep = self.problem.X, self.problem.sample_weight, self.problem.keep_all
         rows = split_rows(X, w=as_counts(np.ones(X.shape[0]) if weights is None else weights))
+        how = self.summing()._replace(repair=keep)
         sums, moments = sum_rows(rows, self.model, how)
         self._learn_cells(sums, moments.weight)
         self.model = self._subspaces([[moments]], how)[0][0]
+        return {"all_cleaned": rows.collect(take_cleaned)} if keep else {}
 
     def solution(self) -> dict[str, Any]:
         """Return the variables, once each fold is repaired by the model that has not seen it."""
@@ -203,9 +207,8 @@ class Learning(Method):
         error_rate = float(wrong / max(sums.observed.sum(), 1.0))
         self.change(susceptibility=susceptibility, threshold=self.problem.threshold)
         self.forget()  # The limits must be those of rows that are searched as new ones are.
-        pairs = zip(self.folds, self.fold_models, strict=True)
-        held_out = namespace(X).concat([rows.collect(held_out_reading, by) for rows, by in pairs])
-        held_out = like(take(held_out, np.argsort(np.concatenate(self.places))), X)
-        cleaned, row_scale = held_out[:, :-1], held_out[:, -1]
+        order = np.argsort(np.concatenate(self.places))
+        held_out = repairs_and_scales(self.folds, self.fold_models, self.in_single())
+        cleaned, row_scale = (like(take(values, order), X) for values in held_out)
         cleaner = calibrated(self.model, cleaned, row_scale)
         return {"cleaner": cleaner, "cleaned": cleaned, "error_rate": error_rate}

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..arrays import Array, like, namespace, persisted, precision, to_host
 from ..robust import NORMAL_MAD
-from ..rows import map_rows
+from ..rows.local import LocalRows
 from ..rows.sampling import sample_rows, take_rows
 from ..solver import Solver
 from ..threads import borrowed_cores
-from .calibration import calibrated, held_out_reading
+from .calibration import calibrated, repairs_and_scales
 from .cleaner import Cleaner
 from .columns import FINEST
 from .problem import CleaningProblem
@@ -158,5 +158,4 @@ def cleaner_of_low_rank(X: Array, low_rank: Array, components: Array) -> Cleaner
 
     seen = variances > 0.05 * unit**2
     model = Cleaner.gaussian(centre, np.full(d, unit), basis[seen], variances[seen] / unit**2, rate)
-    reading = map_rows(rows, held_out_reading, model)
-    return calibrated(model, reading[:, :-1], reading[:, -1])
+    return calibrated(model, *repairs_and_scales([LocalRows(rows, {})], [model]))

@@ -39,6 +39,9 @@ class CleaningProblem:
         If the sample is of one subspace, the model of all the rows.
     borrowed : float
         The share of that model's covariance to add to the subspace's own.
+    keep_all : bool
+        If the sample is not all of X, add the variable "all_cleaned": every row as the sample's
+        model repairs it, which is a start for `Cleaner.read_again`.
     """
 
     X: Array
@@ -50,5 +53,6 @@ class CleaningProblem:
     settings: Settings = field(default_factory=Settings)
     whole: Cleaner | None = None
     borrowed: float = 0.0
+    keep_all: bool = False
 
     methods = {"auto": _method, "ladmap": _method}

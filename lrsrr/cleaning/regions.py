@@ -14,7 +14,7 @@ from array_api_compat import device
 from ..arrays import Array, namespace, take
 from ..kernels import maximum
 from ..kernels.cleaning import code_level, hide
-from ..kernels.codes import Subspace, descend
+from ..kernels.codes import Subspace, descend, precondition
 from . import search as steps
 from .evidence import Evidence
 from .pictures import per_pixel, smoothed
@@ -74,13 +74,14 @@ class MaskedSearch:
         search, (basis, variances) = self.search, (self.model.basis, self.model.variances)
         if self.masks.shape[1] == 1 and len(basis) * basis.size <= _SOLVABLE:
             exact = self.tables._replace(subspace=Subspace.of(basis, variances, True, search.trust))
-            steps.take_steps(search, self.cells, exact, _EXACT_STEPS + 1, False)
+            steps.take_steps(search, self.cells, exact, _EXACT_STEPS + 1, False, False)
             return
         code_level(search.level, search.row_scale, False)
         search.level[...] *= _CORRELATION
+        subspace, trust = self.tables.subspace, search.trust
+        precondition(search.codes, subspace, search.trusted, search.level)
         for _ in range(n_steps - 1):
-            subspace, trust = self.tables.subspace, search.trust
-            descend(search.codes, subspace, trust, search.pull, search.trusted, search.level)
+            descend(search.codes, subspace, trust, search.pull, search.level)
             search.pull[...] = trust * (self.cells.Y - search.codes.fit)
         self._step(moving=False)
 
@@ -94,7 +95,7 @@ class MaskedSearch:
         return self.evidence.log_likelihood(self.search, self.cells.observed, self.masks)
 
     def _step(self, moving: bool) -> None:
-        steps.predict(self.search, self.cells, self.tables)
+        steps.predict(self.search, self.cells, self.tables, False)
         if moving:
             log_odds = self.evidence.log_odds(self.search, self.cells.observed, self.masks)
             self.masks, self.sideways = self.evidence.boundaries.cut(log_odds, self.sideways)

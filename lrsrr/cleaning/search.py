@@ -62,12 +62,17 @@ class Search(NamedTuple):
 
 
 @portable
-def take_steps(search: Search, cells: Cells, model: Tables, n_steps: int, cooling: bool) -> None:
-    """Go on from the iterates. Those that are far from the end need `cooling`."""
+def take_steps(
+    search: Search, cells: Cells, model: Tables, n_steps: int, cooling: bool, placed: bool
+) -> None:
+    """Go on from the iterates. Those that are far from the end need `cooling`.
+
+    Codes that have just been `placed` on a repaired row gain nothing from a first move.
+    """
     for step in range(1, n_steps + 1):
         cool = cooling and is_cooling(step, n_steps)
         kernels.code_level(search.level, search.row_scale, 1.0 * cool)
-        predict(search, cells, model)
+        predict(search, cells, model, placed and step == 1)
         weigh(search, cells, model, model.noise)
         if step < n_steps:
             update_row(search, cells, model, cool)
@@ -80,10 +85,10 @@ def is_cooling(step: int, n_steps: int) -> bool:
 
 
 @inlined
-def predict(search: Search, cells: Cells, model: Tables) -> None:
-    """Move the codes, and predict each cell from the others."""
+def predict(search: Search, cells: Cells, model: Tables, stay: bool) -> None:
+    """Move the codes unless they are to `stay`, and predict each cell from the others."""
     codes, trust, h = search.codes, search.trust, search.inflation
-    move(codes, model.subspace, trust, search.pull, search.trusted, search.level, h)
+    move(codes, model.subspace, trust, search.pull, search.trusted, search.level, h, stay)
     leave_out(search, cells, model.noise)
 
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import like, namespace
+from ..arrays import Array, like, namespace
 from ..kernels import cleaning as kernels
 from ..kernels import maximum
 from ..rows import Block, Rows
 from ..rows.local import LocalRows, add_up, sum_each
-from . import tables
+from . import readings, tables
 from .blocks import posterior_of
 from .cleaner import Cleaner
 from .pictures import texture_counts
@@ -60,6 +60,7 @@ class Summing(NamedTuple):
     gain: np.ndarray
     single: bool = False  # whether to code the rows in float32
     remember: bool = False  # whether each block keeps a `Guess` for its next coding
+    repair: bool = False  # whether it keeps its repaired rows, for `take_cleaned`
 
 
 def sum_rows(rows: Rows, model: Cleaner, how: Summing) -> tuple[CellSums, Moments]:
@@ -77,12 +78,19 @@ def sum_folds(
     return cells, [Moments._make(sums[3:]) for sums in found]
 
 
+def take_cleaned(block: Block) -> Array:
+    """Return the repaired rows that a block has kept, and let go of them."""
+    return vars(block).pop("cleaned")
+
+
 def _cell_sums(noise: np.ndarray, errors: np.ndarray, textures: np.ndarray) -> CellSums:
     return CellSums._make([*noise[:5], noise[5:9], noise[9:], errors[:4], *errors[4:], textures])
 
 
 def _sum_block(block: Block, model: Cleaner, how: Summing) -> tuple:
-    _, found = posterior_of(block, model, how.single)
+    X, found = posterior_of(block, model, how.single)
+    if how.repair:
+        block.cleaned = readings.repaired(model, X, found)
     Y, observed, at_bound, trust, prediction, variance, inflation, _, row_scale, occluded = found
     xp, noise, errors = namespace(Y), tables.noise(model, Y), tables.errors(model, Y)
     weight = like(block.w, Y) / maximum(row_scale / model.settings.wild_row, 1.0)

@@ -94,13 +94,16 @@ class LearningModel(CleaningModel):
         )
 
     def _learn(
-        self, X: Array, sample: Sample, weights: np.ndarray, solver: Solver
+        self, X: Array, sample: Sample, weights: np.ndarray, solver: Solver, **options: Any
     ) -> tuple[Result, Array]:
-        """Set `cleaner_` and `error_rate_`. Return how that went, and the sample, cleaned."""
+        """Set `cleaner_` and `error_rate_`. Return how that went, and the sample, cleaned.
+
+        The `options` are those of `CleaningProblem`.
+        """
         shape = self._check_image_shape(X.shape[1])
         n_atoms = getattr(self, "n_atoms", "auto")
         rank = None if n_atoms == "auto" else int(n_atoms) - 1
-        problem = CleaningProblem(X, sample, weights, rank, float(self.threshold), shape)
+        problem = CleaningProblem(X, sample, weights, rank, float(self.threshold), shape, **options)
         result = solver.solve(problem, random_state=self.random_state)
         found = result.variables
         count = None if self.n_subspaces == "auto" else int(self.n_subspaces)

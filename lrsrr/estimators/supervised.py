@@ -82,9 +82,11 @@ class SupervisedModel(LearningModel):
         self._require_room(X, copies=3)
         with borrowed_cores() if X.shape[0] * X.shape[1] < _SMALL else nullcontext():
             sample = sample_rows(X, Y, weights, groups)
-            cleaned = self._learn_cleaning(X, Y, sample, weights)
+            cleaned, all_rows = self._learn_cleaning(X, Y, sample, weights)
             refit = self._refit(Y[weights > 0])
-            found, all_rows = refit.fit(X, Y, weights, groups, sample, self.cleaner_, cleaned)
+            found, all_rows = refit.fit(
+                X, Y, weights, groups, sample, self.cleaner_, cleaned, all_rows
+            )
             self.refit_ridge_ = found.strength if self.refit else None
             if self.refit:
                 self.cleaner_ = found.cleaner
@@ -113,14 +115,15 @@ class SupervisedModel(LearningModel):
 
     def _learn_cleaning(
         self, X: Array, Y: np.ndarray, sample: Sample, weights: np.ndarray
-    ) -> Array:
-        """Learn `cleaner_`, and return the sample, cleaned."""
+    ) -> tuple[Array, Array | None]:
+        """Learn `cleaner_`. Return the sample, cleaned, and all the rows if there are more."""
         if self._targets_are_classes:
             emphasis = class_emphasis(Y, weights)
             sample = sample._replace(weights=sample.weights * emphasis[sample.indices])
             weights = weights * emphasis
-        self.cleaning_result_, cleaned = self._learn(X, sample, weights, self._cleaning_solver())
-        return cleaned
+        solver = self._cleaning_solver()
+        self.cleaning_result_, cleaned = self._learn(X, sample, weights, solver, keep_all=True)
+        return cleaned, self.cleaning_result_.variables.pop("all_cleaned", None)
 
     def _objective_responses(self, Y: np.ndarray, believed: np.ndarray) -> np.ndarray:
         """Given weights apply to the data as given, unless a robust loss was asked for by name."""

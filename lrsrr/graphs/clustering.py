@@ -1,6 +1,6 @@
 """Clustering of a complete matrix, from its rows to their labels."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from .mixture import Mixture, fit_mixture, leading_axes, model_cost
 from .neighbours import angle_graph
 from .outliers import unexplained_rows
 from .search import NEIGHBOURS, SLACK, Cut, best_cut
-from .spectral import discretized, leading_eigenpairs, modularity
+from .spectral import discretized, first_centres, leading_eigenpairs, modularity
 from .views import whitened
 
 _FEWEST_ROWS = 3  # for each cluster, when their number is estimated
@@ -76,7 +76,6 @@ def cluster_rows(
     return Clustering(labels, placing @ cut.graph @ placing.T, mixture, explained)
 
 
-@borrowed_cores()  # It alternates between NumPy's and SciPy's BLAS, whose threads would fight.
 def quick_labels(X: Array, n_clusters: int | None, seed: int = 0) -> NDArray:
     """Return rough labels, for starting another model, from one neighbour graph.
 
@@ -92,13 +91,19 @@ def quick_labels(X: Array, n_clusters: int | None, seed: int = 0) -> NDArray:
     # Values at the level of rounding would be blown up by whitening.
     rank = min(n_clusters or most // 4, int(np.sum(values > 1e-3 * values[0])) - 1)
     graph = angle_graph(whitened(U * s, values, rank), NEIGHBOURS)
+    return _modular_cut(graph, most, n_clusters, seed)
+
+
+@borrowed_cores()  # It alternates between NumPy's and SciPy's BLAS, whose threads would fight.
+def _modular_cut(graph: sparse.csr_array, most: int, count: int | None, seed: int) -> NDArray:
     vectors = leading_eigenpairs(graph, most, seed, SLACK)[1]
 
-    def best(counts: Iterable[int]) -> NDArray:
-        cuts = (discretized(vectors[:, :count]) for count in set(counts))
-        return max(cuts, key=lambda labels: modularity(graph, labels))
+    def rough_modularity(count: int) -> float:
+        points = vectors[:, :count]
+        return modularity(graph, np.argmax(points @ first_centres(points).T, axis=1))
 
-    if n_clusters:
-        return best([most])
-    rough = best(np.geomspace(2, most, 8).round().astype(int)).max() + 1
-    return best(range(max(2, 3 * rough // 4), min(4 * rough // 3, most) + 1))
+    if not count:
+        rough = max(np.unique(np.geomspace(2, most, 8).round().astype(int)), key=rough_modularity)
+        near = range(max(2, 3 * rough // 4), min(4 * rough // 3, most) + 1)
+        count = max(near, key=rough_modularity)
+    return discretized(vectors[:, :count])

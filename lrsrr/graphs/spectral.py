@@ -84,12 +84,18 @@ def consensus(partitions: list[NDArray], weights: NDArray, n_clusters: int) -> N
 
 def discretized(vectors: NDArray) -> NDArray:
     """Return labels from k-means on the unit rows of as many vectors as clusters."""
-    # Pivoted QR finds a typical sample of each cluster (Damle, Minden and Ying), so that
-    # k-means needs no restarts.
+    points = unit_rows(vectors)
+    return renumbered(vq(points, kmeans(points, first_centres(vectors))[0])[0])
+
+
+def first_centres(vectors: NDArray) -> NDArray:
+    """Return orthonormal centres, each near a typical sample of one cluster.
+
+    Pivoted QR finds those samples (Damle, Minden and Ying), so k-means needs no restarts.
+    """
     pivots = qr(vectors.T, mode="r", pivoting=True)[1][: vectors.shape[1]]
     left, _, right = np.linalg.svd(vectors[pivots])
-    points = unit_rows(vectors)
-    return renumbered(vq(points, kmeans(points, left @ right)[0])[0])
+    return left @ right
 
 
 def renumbered(labels: NDArray) -> NDArray:

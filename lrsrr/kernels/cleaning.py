@@ -71,6 +71,14 @@ def _precision(variance: Any) -> Any:
 
 
 @_formula
+def _falloff(residual: Any, variance: Any) -> tuple:
+    """Return q and 1 − q."""
+    width, square = typed(12, variance) * variance, residual * residual
+    inverse = typed(1, width) / (width + square)
+    return width * inverse, square * inverse
+
+
+@_formula
 def _profile_terms(prediction: Any, noise: Noise) -> tuple:
     """Return the four terms whose sum is a column's variance at this prediction."""
     one, three = typed(1, prediction), typed(3, prediction)
@@ -93,14 +101,13 @@ def _right(residual: Any, variance: Any, at_bound: Any, tail_share: Any) -> tupl
     """
     one = typed(1, residual)
     precision = _precision(variance)
-    size = residual * residual * precision
-    q = one / (one + size)
+    size, (q, rest) = residual * residual * precision, _falloff(residual, variance)
     q2 = q * q
     root = sqrt(where(at_bound, one + size / typed(4, one), precision))
     light = (one - tail_share) * (q2 * q2) * q2 * where(at_bound, one, typed(1.5196, one) * root)
     heavy = tail_share * where(at_bound, root, typed(0.6366, one) * root)
     share = heavy / (light + heavy)
-    score = (typed(16, one) - typed(12, one) * share) * size * q
+    score = (typed(16, one) - typed(12, one) * share) * rest
     return (light + heavy) * q2, share, score
 
 
@@ -112,7 +119,7 @@ def _off_bound(Y: Any, prediction: Any, variance: Any, noise: Noise) -> Any:
     """
     one = typed(1, prediction)
     room = maximum(minimum(prediction - noise.floor, noise.ceiling - prediction), one - one)
-    q = one / (one + room * room * _precision(variance))
+    q = _falloff(room, variance)[0]
     q4 = (q * q) * (q * q)
     beyond = (noise.floor > Y) | (noise.ceiling < Y)
     return where(beyond, typed(0.01, one), one - typed(0.5, one) * q4 * q4)

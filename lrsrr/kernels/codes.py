@@ -84,32 +84,40 @@ def move(
     trusted: Array,
     level: Array,
     h: Array,
+    stay: bool,
 ) -> None:
     """Take a step, and write the variance `h` of each cell's fit, over that of the row's noise.
 
-    `pull` is trust × (y − fit), and `trusted` is each row's sum of trust.
+    `pull` is trust × (y − fit), and `trusted` is each row's sum of trust. With `stay`, only `h` is
+    written.
     """
-    if subspace.pairs.shape[0]:
+    if subspace.pairs.shape[0] and not stay:
         solve(codes, subspace, trust, pull, level, h)
     else:
-        descend(codes, subspace, trust, pull, trusted, level)
+        precondition(codes, subspace, trusted, level)
+        if not stay:
+            descend(codes, subspace, trust, pull, level)
         product(product(codes.covariance, subspace.pooling), subspace.squares, h)
 
 
 @inlined
-def descend(
-    codes: Codes, subspace: Subspace, trust: Array, pull: Array, trusted: Array, level: Array
-) -> None:
-    """Take a step of conjugate gradients. It costs O(k d), where solving would cost O(k² d).
-
-    The Hessian's average over the patterns of trust is diagonal, and preconditions the step.
-    """
-    V, precisions, d = subspace.basis, subspace.precisions, float(trust.shape[1])
+def precondition(codes: Codes, subspace: Subspace, trusted: Array, level: Array) -> None:
+    """Invert the Hessian's average over the patterns of trust, which is diagonal."""
+    d = float(subspace.basis.shape[1])
     scaled(codes.information, trusted, 1 / d)
     for turn in range(4):
-        total = code_variance(codes.covariance, precisions, level, codes.information)
+        total = code_variance(codes.covariance, subspace.precisions, level, codes.information)
         if turn < 3:
             code_information(codes.information, total[:, 0], trusted, d)
+
+
+@inlined
+def descend(codes: Codes, subspace: Subspace, trust: Array, pull: Array, level: Array) -> None:
+    """Take a step of conjugate gradients, after `precondition`.
+
+    It costs O(k d), where solving would cost O(k² d).
+    """
+    V, precisions = subspace.basis, subspace.precisions
     pulled = product(pull, V.T)
     sizes = code_gradient(codes.gradient, pulled, codes.z, codes.covariance, precisions, level)
     line = conjugate(

@@ -15,10 +15,16 @@ _ROBUST_PASSES = 10
 
 
 class AllRows:
-    """Every row of X, cleaned once, with its outlier score as a last column."""
+    """Every row of X, cleaned once, with its outlier score as a last column.
 
-    def __init__(self, X: Array, cleaner: Cleaner) -> None:
-        self.table = persisted(cleaner.read(X, _repaired_and_scored))
+    The search goes on from a `rough` repair of the rows, if there is one.
+    """
+
+    def __init__(self, X: Array, cleaner: Cleaner, rough: Array | None) -> None:
+        if rough is None:
+            self.table = persisted(cleaner.read(X, _repaired_and_scored))
+        else:
+            self.table = cleaner.read_again(X, rough, _repaired_and_scored)
         self.suspect = to_host(self.table[:, -1]) > SUSPECT
 
     def judge(self, fit: SampleFit, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

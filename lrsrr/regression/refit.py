@@ -63,10 +63,12 @@ class Refit:
         sample: Sample,
         cleaner: Cleaner,
         cleaned: Array,
+        all_cleaned: Array | None,
     ) -> tuple[Regression, Array | None]:
         """Fit on the cleaned sample and then, if that is not all of X, on every row.
 
-        Every row, cleaned, is returned too if the sample was not all of them.
+        If the sample is not all the rows, `all_cleaned` is a rough repair of them, and a better one
+        is returned.
 
         NaN in Y is an unknown response. Targets that are known in the same rows share a fit.
         """
@@ -80,9 +82,9 @@ class Refit:
         cleaner = cleaner.sparing(spared)
 
         coef, intercept = [fit.coef for fit in fits], [fit.found.intercept for fit in fits]
-        pairs, all_cleaned = zip(fits, parts, strict=True), None
+        pairs = zip(fits, parts, strict=True)
         if not sample.complete or np.isnan(Y).any() or not all(_takes_all(*p) for p in pairs):
-            everything, Y = AllRows(X, cleaner), Y.copy()
+            everything, Y = AllRows(X, cleaner, all_cleaned), Y.copy()
             for number, fit in enumerate(fits):
                 targets = fit.validation.rows.targets
                 believed, counted = everything.judge(fit, Y[:, targets])

@@ -116,6 +116,13 @@ class LocalRows:
             return thread_map(function, items) if n * d > _THREAD_CELLS else [*map(function, items)]
 
 
+def map_each(parts: Sequence[LocalRows], step: Step, arguments: Sequence[tuple]) -> list[Any]:
+    """Return what a step gives for each block of each part, which has its own arguments."""
+    pairs = zip(parts, arguments, strict=True)
+    tasks = [(block, *map(rows._convert, own)) for rows, own in pairs for block in rows._blocks]
+    return parts[0]._map(lambda task: step(*task), tasks)
+
+
 def sum_each(
     parts: Sequence[LocalRows], step: Step, arguments: Sequence[tuple]
 ) -> list[list[np.ndarray]]:

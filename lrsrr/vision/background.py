@@ -14,7 +14,7 @@ from scipy.ndimage import correlate1d, maximum_filter
 from ..backends import Thresholder
 from ..cleaning import Cleaner
 from ..kernels.cleaning import cell_density
-from ..kernels.codes import Codes, Subspace, descend
+from ..kernels.codes import Codes, Subspace, descend, precondition
 from ..kernels.foreground import settle
 from ..robust import NORMAL_MAD, quantile
 from ..solver import NO_PENALTY, Bounds, Method, Residuals, Run
@@ -131,7 +131,8 @@ class _Search:
     def _step(self, trust: np.ndarray, level: float = 1.0) -> None:
         """Move the codes, as if the noise had a variance of at least `level`."""
         scale = np.maximum(self.scale, level)
-        descend(self.codes, self.subspace, trust, trust * self.residuals, trust.sum(axis=1), scale)
+        precondition(self.codes, self.subspace, trust.sum(axis=1), scale)
+        descend(self.codes, self.subspace, trust, trust * self.residuals, scale)
         self._measure()
 
     def _measure(self) -> None:

@@ -88,21 +88,26 @@ class Compact(Method):
         self.M_gram, self.UA = self.H, np.zeros_like(self.A)
         self.nu_A = _COPY_PENALTY * _typical_strength(self.H)
         self.nu_Z = _COPY_PENALTY * _typical_strength(self.A @ self.A.T)
+        self._set_atoms(self.A)
         self._regress(cross)
+
+    def _set_atoms(self, A: np.ndarray) -> None:
+        """Keep A, with A Aᵀ and the V and s of A = V diag(s) Vt."""
+        self.A, self.AAt = A, A @ A.T
+        squares, V = np.linalg.eigh(self.AAt)
+        alive = squares > 1e-14 * squares[-1]
+        self.V, self.s = V[:, alive], np.sqrt(squares[alive])
 
     def _code_sums(self) -> np.ndarray:
         """Return the sum of each code over the rows, which ZᵀZ holds beside the constant codes."""
         return np.sum(self.H * self.support, axis=0)
 
     def _regress(self, cross: np.ndarray) -> None:
-        """Eq. 8 from ZᵀZ and ZᵀY. With A = V diag(s) Vt, the scores on Vt are Z V diag(s)."""
-        mean = self._code_sums() / self.n
-        squares, V = np.linalg.eigh(self.A @ self.A.T)
-        alive = squares > 1e-14 * squares[-1]
-        V, s = V[:, alive], np.sqrt(squares[alive])
+        """Eq. 8 from ZᵀZ and ZᵀY. The scores on Vt are Z V diag(s)."""
+        mean, V, s = self._code_sums() / self.n, self.V, self.s
         gram = (V * s).T @ (self.H - self.n * np.outer(mean, mean)) @ (V * s)
         sums = Moments(mean @ (V * s), np.zeros(cross.shape[1]), gram, (V * s).T @ cross)
-        rounding = np.finfo(self.rows.dtype).eps * np.trace(self.H) * squares[-1]
+        rounding = np.finfo(self.rows.dtype).eps * np.trace(self.H) * s.max(initial=0) ** 2
         ridge = max(self.problem.ridge, rounding)
         coef, self.b, system = ridge_step(sums, ridge)
         self.T = self.A.T @ ((V / s) @ coef)
@@ -113,7 +118,7 @@ class Compact(Method):
 
     @borrowed_cores()  # BLAS threads woken by the small algebra would spin against the blocks'.
     def sweep(self, penalty: float) -> Residuals:
-        problem, A, mu = self.problem, self.A, penalty
+        problem, A, AAt, mu = self.problem, self.A, self.AAt, penalty
         # M was scaled before this penalty was known, so Z's nuclear copy lags one sweep behind.
         rescale, self.mu = self.mu / mu, mu
         squares, V = np.linalg.eigh(self.M_gram)
@@ -127,7 +132,7 @@ class Compact(Method):
         allowed = _TARGET_PULL / strengths.max(initial=1e-300)
         kappa, weights = min(problem.target_weight / mu, allowed), self.W**2
         gains = np.zeros_like(self.H)
-        curvature = A @ A.T + kappa * (B * weights) @ B.T + 2 * self.nu_Z * np.eye(len(A))
+        curvature = AAt + kappa * (B * weights) @ B.T + 2 * self.nu_Z * np.eye(len(A))
         for span in self.spans:
             free = slice(span.start + 1, span.stop)
             gains[free, free] = np.linalg.inv(curvature[free, free])
@@ -144,11 +149,11 @@ class Compact(Method):
         ZY = Zmisfit + (self.H - Zstep) @ B + np.outer(self._code_sums(), self.b)
         self._regress(ZY)
         step = self._step_atoms(ZG - Zstep @ A, ZY, kappa, rescale)
-        self.A = A + step
+        self._set_atoms(A + step)
         self._regress(ZY)
 
         # ‖Δ(Z A)‖², which ignores the factors' drift against each other.
-        moved = np.vdot(step, self.H @ step + 2 * Zstep @ A) + np.sum(steps * (A @ A.T))
+        moved = np.vdot(step, self.H @ step + 2 * Zstep @ A) + np.sum(steps * AAt)
         ramping = kappa < problem.target_weight / mu
         return Residuals(
             np.sqrt(infeasible) / self.norm, max(np.sqrt(abs(moved)) / self.norm, float(ramping))
