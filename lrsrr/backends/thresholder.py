@@ -44,6 +44,9 @@ class Thresholder:
         Time spent so far.
     tolerance : float
         Error allowed, relative to the largest singular value. It may be changed between calls.
+    thorough : bool
+        Whether even the built-in power steps are tested for a missed value. They find one within a
+        few calls, so a method that certifies its own solution may turn this off.
 
     Examples
     --------
@@ -57,7 +60,7 @@ class Thresholder:
     def __init__(self, backend: Backend, rng: np.random.Generator) -> None:
         self.backend, self.rng = backend, rng
         self.rank, self.used, self.seconds, self.tolerance = 0, "", 0.0, 1e-8
-        self.expected = 10
+        self.expected, self.thorough = 10, True
         self._crowding = self._failures = self._pause = 0
         self._start: Array | None = None
 
@@ -154,7 +157,8 @@ class Thresholder:
                 if not (refined or are_triplets(matrix, kept, request.tolerance)):
                     raise ValueError("The triplets are not accurate.")
                 limit = threshold + request.tolerance * float(factors.s[0])
-                if rank >= most or nothing_above(matrix, kept.Vt, limit, self.rng):
+                complete = rank >= most or (isinstance(backend, Subspace) and not self.thorough)
+                if complete or nothing_above(matrix, kept.Vt, limit, self.rng):
                     return Factors(*(like(factor, model) for factor in factors))
                 misses += 1
             request = request._replace(rank=min(2 * found, most), start=factors.Vt)

@@ -14,8 +14,9 @@ import numpy as np
 from array_api_compat import device
 
 from ..arrays import Array, like, namespace, to_host
+from ..kernels.splitting import relaxed_step
 from ..solver import Balanced, Method, Residuals
-from .penalties import TINY, Nuclear, RowPenalty, inner
+from .penalties import TINY, Nuclear, RowPenalty
 
 _DAMPING = 1e-3  # Without it, nearly parallel steps turn rounding errors into leaps.
 
@@ -40,13 +41,13 @@ class Anderson:
         self.products = np.zeros((depth + 1, depth + 1))
         self.count = 0
 
-    def record(self, point: Array, step: Array) -> Array:
-        """Store a step, and return its products with the stored ones for `extrapolate`."""
+    def next_rows(self) -> tuple[Array, Array]:
+        """Return the rows in which to write the next step and its image."""
         slot = self.count % len(self.products)
-        self.steps[slot, :], self.images[slot, :] = step, point + step
-        return self.steps @ step
+        return self.steps[slot : slot + 1, :], self.images[slot : slot + 1, :]
 
     def extrapolate(self, products: np.ndarray) -> Array:
+        """Return the next point, given the products of all the steps with the latest."""
         size = len(self.products)
         slot, last, used = self.count % size, (self.count - 1) % size, min(self.count + 1, size)
         self.products[slot] = self.products[:, slot] = products
@@ -113,11 +114,12 @@ class Splitting(Method):
             self.penalty, self.anderson.count = penalty, 0
             self._aim(multipliers)
         x = self._pack(self.x)
-        step = self._pack(self.couple(self._unpack(2 * x - self.point))) - x
-        squares = xp.stack([inner(v, v) for v in (step, x - self.previous, self.point)])
-        step *= self.relaxation
+        coupled = self._pack(self.couple(self._unpack(2 * x - self.point)))
+        step, image = self.anderson.next_rows()
+        as_rows = (vector[None, :] for vector in (self.point, x, coupled, self.previous))
+        squares = relaxed_step(step, image, *as_rows, self.relaxation)
         # The one transfer from a device that this loop adds to the backend's.
-        sums = to_host(xp.concat([squares, self.anderson.record(self.point, step)]))
+        sums = to_host(xp.concat([squares, self.anderson.steps @ step[0, :]]))
         self.point, self.previous = self.anderson.extrapolate(sums[3:]), x
         apart, moved, size = np.sqrt(sums[:3]).tolist()
         residuals = Residuals(apart / (size + TINY), moved / (size + TINY))

@@ -58,13 +58,12 @@ class RidgePath:
     def _decompose(self, rough: bool) -> None:
         """A `rough` decomposition is in float32, which halves its time."""
         xp, wide, self.rough = namespace(self.X), self.X.shape[0] <= self.X.shape[1], rough
-        size = np.linalg.norm(self.X) or 1.0 if rough else 1.0
+        size = (np.linalg.norm(self.X) or 1.0) if rough else 1.0
         X = np.divide(self.X, size, dtype=np.float32) if rough else self.X
         squares, U = (single_eigh if rough else xp.linalg.eigh)(X @ X.T if wide else X.T @ X)
         squares = to_host(squares).astype(float)
-        first = int(
-            np.searchsorted(squares, (1e-7 if rough else 1e-14) * squares[-1], side="right")
-        )
+        least = (1e-7 if rough else 1e-14) * squares[-1]
+        first = int(np.searchsorted(squares, least, side="right"))
         squares, U = squares[first:], xp.flip(xp.flip(U, axis=1)[:, : len(squares) - first], axis=1)
         self.U = like(U if wide else X @ (U / like(np.sqrt(squares), X)), self.X)
         self.squares, self.U2, self.groups_out = squares * size**2, self.U**2, None
@@ -214,10 +213,8 @@ class _Smoother:
             W[:, t] @ ((Y[:, t : t + 1] - U @ (S * A[:, t : t + 1])) / self.freedoms) ** 2
             for t in range(Y.shape[1])
         ]
-        errors, outside = (
-            to_host(xp.stack(by_target)),
-            np.sum((centred - _times(U, along)) ** 2, axis=0),
-        )
+        errors = to_host(xp.stack(by_target))
+        outside = np.sum((centred - _times(U, along)) ** 2, axis=0)
         variances = (along**2).T @ (1 - smoothing) + outside[:, None]
         complexity = -np.log1p(-smoothing).sum(axis=0) / max(len(centred) - 1, 1)
         return np.log(errors + 1e-300) + np.log(variances + 1e-300) + complexity

@@ -45,6 +45,7 @@ class Splitting(Method):
         self.weight = float(problem.noise_penalty)
         self.layout = self.lay_out(problem, run.thresholder())
         self.layout.thresholder.tolerance = 1e-2
+        self.layout.thresholder.thorough = not self.convex  # The gap would show a missed value.
         rows = self.layout.rows
         self.scale = _typical_size(rows)
         (energy,) = rows.sum(steps.start, _START_CAP * self.scale)
