@@ -20,6 +20,11 @@ def namespace(array: Array) -> Any:
     return _NAMESPACES[type(array)]
 
 
+def adopt(kind: type, library: Any) -> None:
+    """Have `namespace` return a library for the stand-ins with which it traces a function."""
+    _NAMESPACES[kind] = library
+
+
 def is_foreign(value: object) -> bool:
     """Tell whether `value` is a Dask or device array, which must not be converted to NumPy."""
     return not isinstance(value, np.ndarray | np.generic) and is_array_api_obj(value)

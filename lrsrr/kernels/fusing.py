@@ -9,16 +9,16 @@ If its first argument is a `RowOut`, it is applied once to each row, and has no 
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial, update_wrapper
 from types import FunctionType
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
-from array_api_compat import device, is_torch_array
+from array_api_compat import device, is_cupy_array, is_torch_array
 from numba.extending import register_jitable
 
-from ..arrays import Array, namespace
+from ..arrays import Array, adopt, namespace
 from ..threads import even_slices, thread_map
 from .compiling import COMPILING, compiled
 
@@ -113,27 +113,62 @@ class Kernel:
             values[place] = xp.full((), values[place], dtype=first.dtype, device=device(first))
         if is_torch_array(first) and first.is_cuda:
             return self._torch_pass(*values)
+        if is_cupy_array(first):
+            return self._totals(self._cupy_pass(*self._broadcastable(values)))
         with np.errstate(all="ignore"):  # Both sides of each `where` are evaluated.
             return self._array_pass(*values)
 
+    def _broadcastable(self, values: Sequence[Array]) -> list[Array]:
+        """Return arrays that broadcast over the cells, with one for each field of a table."""
+        arrays = []
+        for kind, value in zip(self.kinds.values(), values, strict=True):
+            if kind in _PLAIN:
+                arrays.append(value[:, None] if kind is Row and values[0].ndim == 2 else value)
+            else:
+                arrays.extend(value[field, :] for field in range(len(kind._fields)))
+        return arrays
+
+    def _apply(self, arrays: Sequence[Array]) -> tuple[list[tuple[Array, Array]], tuple]:
+        """Return each output among `_broadcastable` arrays with its new value, and the terms."""
+        rest, arguments, outputs = list(arrays), [], []
+        for kind in self.kinds.values():
+            argument = rest.pop(0) if kind in _PLAIN else kind(*[rest.pop(0) for _ in kind._fields])
+            arguments.append(argument)
+            if kind in (Out, RowOut):
+                outputs.append(argument)
+        results = self.formula(*arguments)
+        return list(zip(outputs, results, strict=False)), results[len(outputs) :]
+
     def terms(self, *values: Array) -> tuple:
         """Apply the formula to whole arrays, unfused."""
+        updates, terms = self._apply(self._broadcastable(values))
+        return *(new for _, new in updates), *terms
 
-        def read(kind: Any, value: Array) -> Any:
-            if kind not in _PLAIN:
-                return kind(*(value[field, :] for field in range(len(kind._fields))))
-            return value[:, None] if kind is Row and values[0].ndim == 2 else value
-
-        return self.formula(*map(read, self.kinds.values(), values))
+    def _totals(self, terms: Sequence[Array]) -> Array:
+        if not self.n_sums:
+            return None
+        xp, axis = namespace(terms[0]), {None: None, "row": 1, "column": 0}[self.by]
+        return xp.stack([xp.sum(term, axis=axis) for term in terms], axis=axis or 0)
 
     def _array_pass(self, *values: Array) -> Array:
-        xp, pairs = namespace(values[0]), zip(self.kinds.values(), values, strict=True)
-        results, axis = self.terms(*values), {None: None, "row": 1, "column": 0}[self.by]
-        outputs = [value for kind, value in pairs if kind in (Out, RowOut)]
-        sums = [xp.sum(term, axis=axis) for term in results[len(outputs) :]]
-        for output, result in zip(outputs, results, strict=False):
-            output[...] = xp.astype(result, output.dtype, copy=False)
-        return xp.stack(sums, axis=axis or 0) if sums else None
+        updates, terms = self._apply(self._broadcastable(values))
+        for output, new in updates:
+            output[...] = namespace(new).astype(new, output.dtype, copy=False)
+        return self._totals(terms)
+
+    @cached_property
+    def _cupy_pass(self) -> Callable[..., Any]:
+        """One launch writes the outputs and the terms. CuPy cannot fuse more than one sum."""
+        import cupy
+
+        def traced(*arrays: Array) -> tuple | None:
+            adopt(type(arrays[0]), cupy)
+            updates, terms = self._apply(arrays)
+            for output, new in updates:
+                output[...] = new
+            return terms or None
+
+        return cupy.fuse(kernel_name=f"lrsrr_{self.formula.__name__}")(traced)
 
     @cached_property
     def _torch_pass(self) -> Callable[..., Array]:

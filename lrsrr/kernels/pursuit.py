@@ -1,7 +1,7 @@
 """The passes of principal component pursuit. Its state is M = L + Y/μ, with L = SVT(M, 1/μ)."""
 
 from .fusing import Cell, Out, fused
-from .scalar import clip, minimum, typed, where
+from .scalar import absolute, clip, minimum, typed, where
 
 
 @fused(n_sums=2)
@@ -31,11 +31,11 @@ def dual_point(Y: Out, M: Cell, L: Cell, X: Cell, penalty: float, weight: float)
     """Write the multiplier, clipped to ±λ and zero where X is missing. Sums |X − L| and X·Y."""
     known = where(X == X, X, L)
     multiplier = where(X == X, clip(penalty * (M - L), weight), weight - weight)
-    return multiplier, abs(known - L), known * multiplier
+    return multiplier, absolute(known - L), known * multiplier
 
 
 @fused(n_sums=2)
 def magnitudes(X: Cell, cap: float, zero: float, one: float) -> tuple:
     """Sum min(|X|, cap) over the cells that are neither zero nor missing, and count them."""
-    size = abs(X)
+    size = absolute(X)
     return where(size > zero, minimum(size, cap), zero), where(size > zero, one, zero)

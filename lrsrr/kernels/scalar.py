@@ -61,6 +61,12 @@ def minimum(x: Any, ceiling: Any) -> Any:
 
 
 @register_jitable
+def absolute(x: Any) -> Any:
+    """Return |x|. CuPy cannot trace Python's own `abs`."""
+    return maximum(x, -x)
+
+
+@register_jitable
 def clip(x: Any, bound: Any) -> Any:
     """Project x on [-bound, bound]. NaN, a missing cell, gives zero."""
     return where(x == x, maximum(minimum(x, bound), -bound), bound - bound)

@@ -1,14 +1,14 @@
 """The l1 steps that several models share."""
 
 from .fusing import Cell, Out, fused
-from .scalar import maximum, soft, where
+from .scalar import absolute, maximum, soft, where
 
 
 @fused(n_sums=1)
 def shrink(out: Out, x: Cell, threshold: float) -> tuple:
     """Soft-threshold x into `out`. Sums the l1 norm of the result."""
     shrunk = soft(x, threshold)
-    return shrunk, abs(shrunk)
+    return shrunk, absolute(shrunk)
 
 
 @fused(n_sums=1)
@@ -28,4 +28,4 @@ def ascend(multiplier: Out, left: Cell, right: Cell, penalty: float) -> tuple:
 @fused(n_sums=1, by="row")
 def absolute_residual(X: Cell, L: Cell, zero: float) -> tuple:
     """Sum |X − L| over each row's cells that are not missing."""
-    return (where(X == X, abs(X - L), zero),)
+    return (where(X == X, absolute(X - L), zero),)
