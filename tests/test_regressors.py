@@ -217,6 +217,17 @@ def test_occlusions_are_undone(shape, content, in_training, rng):
     assert relative_error(clean[200:], model.transform(X[200:])) < 0.2 * relative_error(clean, X)
 
 
+@pytest.mark.parametrize("content", ["white", "dark"])
+def test_occluders_are_not_learned_by_several_subspaces(content, rng):
+    atoms = gaussian_filter(rng.standard_normal((3, 5, 16, 16)), 1.5, axes=(2, 3))
+    codes = rng.standard_normal((3, 130, 5))
+    clean = rng.permutation(np.vstack(codes @ atoms.reshape(3, 5, -1)))
+    clean += 0.01 * rng.standard_normal(clean.shape)
+    X = add_occlusions(clean, (16, 16), 4, content=content, random_state=0)
+    model = LRSRegressor(image_shape=(16, 16), n_subspaces=3).fit(X[:330], clean[:330, 0])
+    assert relative_error(clean[330:], model.transform(X[330:])) < 0.1 * relative_error(clean, X)
+
+
 def test_a_plain_background_is_not_taken_for_an_occlusion():
     X, y = load_digits(return_X_y=True)
     X = np.pad(X.reshape(-1, 8, 8), [(0, 0), (2, 2), (2, 2)]).reshape(len(X), -1)

@@ -39,6 +39,8 @@ class CleaningProblem:
         If the sample is of one subspace, the model of all the rows.
     borrowed : float
         The share of that model's covariance to add to the subspace's own.
+    occluded : bool
+        Whether occluders were found as that model was learned, which its variable "occluded" tells.
     keep_all : bool
         If the sample is not all of X, add the variable "all_cleaned": every row as the sample's
         model repairs it, which is a start for `Cleaner.read_again`.
@@ -53,6 +55,7 @@ class CleaningProblem:
     settings: Settings = field(default_factory=Settings)
     whole: Cleaner | None = None
     borrowed: float = 0.0
+    occluded: bool = False
     keep_all: bool = False
 
     methods = {"auto": _method, "ladmap": _method}

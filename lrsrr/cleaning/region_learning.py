@@ -33,10 +33,10 @@ class RegionLearning(Learning):
     def __init__(self, problem: "CleaningProblem", run: Run) -> None:
         start = first_model(problem)
         if problem.whole:
-            pilot, occluded = problem.whole, _sees_regions(problem.whole)
+            pilot, self.occluded = problem.whole, problem.occluded
         else:
-            pilot, occluded = _pilot(problem, run, start)
-        if occluded:
+            pilot, self.occluded = _pilot(problem, run, start)
+        if self.occluded:
             start = replace(pilot, susceptibility=start.susceptibility, threshold=start.threshold)
         super().__init__(problem, run, start)
 
@@ -46,7 +46,7 @@ class RegionLearning(Learning):
             self.change(image_shape=self.problem.image_shape)
             counts = sum_each(self.folds, _count_textures, [(model,) for model in self.fold_models])
             self.change(texture=texture_density(add_up(counts)[0]))
-        return super().solution()
+        return super().solution() | {"occluded": self.occluded}
 
 
 def _pilot(problem: "CleaningProblem", run: Run, start: Cleaner) -> tuple[Cleaner, bool]:

@@ -1,6 +1,7 @@
 """What every estimator with a model of clean rows shares: learning it, and its readings."""
 
 import math
+from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -108,6 +109,7 @@ class LearningModel(CleaningModel):
         found = result.variables
         count = None if self.n_subspaces == "auto" else int(self.n_subspaces)
         whole, cleaned, svd = found["cleaner"], found.pop("cleaned"), self._thresholder()
+        problem = replace(problem, occluded=found.pop("occluded", False))
         self.cleaner_, cleaned = learn_union(
             problem, whole, cleaned, count, quick_labels, solver, svd
         )
