@@ -1,4 +1,4 @@
-"""PyTorch, JAX and devices that lack something. The first two are skipped where absent."""
+"""PyTorch, CuPy, JAX and devices that lack something. The first three are skipped where absent."""
 
 from contextlib import contextmanager
 
@@ -37,6 +37,14 @@ def test_a_device_without_float64_gets_numpys_answer(kind):
 def test_jax_arrays_get_numpys_answer(kind, dtype):
     jnp = pytest.importorskip("jax.numpy")
     assert_array_equal(run(kind, jnp.asarray(X, dtype), jnp.asarray(LABELS)), run(kind, SINGLE))
+
+
+@pytest.mark.parametrize("kind", ON_DEVICE)
+def test_cupy_arrays_get_numpys_answer(kind):
+    cupy = pytest.importorskip("cupy")
+    if not cupy.is_available():
+        pytest.skip("CuPy finds no GPU.")
+    assert_allclose(to_host(run(kind, cupy.asarray(X))), run(kind, X), rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

@@ -1,5 +1,8 @@
 """Each kernel against its formula in plain NumPy, compiled and through the array API."""
 
+import sys
+from types import SimpleNamespace
+
 import array_api_strict
 import numpy as np
 import pytest
@@ -82,6 +85,27 @@ def test_a_kernel_matches_its_formula(kernel, dtype, n, d, seed):
 def test_a_large_pass_is_cut_by_rows(kernel, rng, monkeypatch):
     monkeypatch.setattr(fusing, "_CELLS_PER_THREAD", 100)
     check(kernel, draw(kernel, 51, 20, np.float64, rng))
+
+
+@pytest.mark.parametrize("kernel", FORMULAS, ids=lambda kernel: kernel.__name__)
+def test_the_function_that_cupy_fuses_matches_the_formula(kernel, rng, monkeypatch):
+    class Traced(np.ndarray):
+        __abs__ = __getitem__ = None  # CuPy's stand-ins for arrays have neither.
+
+    def fuse(kernel_name):
+        return lambda function: lambda *arrays: run(function, arrays)
+
+    def run(function, arrays):
+        calls.append(function)
+        return [np.asarray(term) for term in function(*(a.view(Traced) for a in arrays)) or ()]
+
+    calls, library = [], SimpleNamespace(fuse=fuse, where=np.where)
+    monkeypatch.setitem(sys.modules, "cupy", library)
+    monkeypatch.setattr(fusing, "is_cupy_array", lambda array: True)
+    monkeypatch.setattr(fusing, "COMPILING", False)
+    monkeypatch.setitem(vars(kernel), "_cupy_pass", fusing.Kernel._cupy_pass.func(kernel))
+    check(kernel, draw(kernel, 5, 7, np.float64, rng))
+    assert len(calls) == 1
 
 
 def test_a_missing_cell_exerts_no_pull():

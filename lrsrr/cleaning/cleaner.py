@@ -187,6 +187,11 @@ class Cleaner:
         return self.signal_to_noise < 1e6
 
     @property
+    def has_high_leverage(self) -> bool:
+        """Whether a cell has so much say in the codes that it matters which cells are trusted."""
+        return 3 * len(self.basis) > len(self.unit)
+
+    @property
     def n_steps(self) -> int:
         return self.settings.steps + int(math.log10(self.signal_to_noise))
 

@@ -40,5 +40,6 @@ def _search(model: "Cleaner", cells: Cells, guess: Guess | None) -> Posterior:
         return within_regions(model, cells, guess)
     search = resumed_search(model, cells, guess) if guess else first_search(model, cells)
     n_steps = model.settings.later_steps if guess else model.n_steps
-    take_steps(search, cells, for_search(model, cells.Y), n_steps, not guess, bool(guess))
+    placed = guess is not None and not model.has_high_leverage
+    take_steps(search, cells, for_search(model, cells.Y), n_steps, guess is None, placed)
     return with_regions(model, cells, search) if model.image_shape else posterior_at(search, cells)

@@ -67,7 +67,7 @@ def take_steps(
 ) -> None:
     """Go on from the iterates. Those that are far from the end need `cooling`.
 
-    Codes that have just been `placed` on a repaired row gain nothing from a first move.
+    Codes that are well `placed` already stay there for the first step.
     """
     for step in range(1, n_steps + 1):
         cool = cooling and is_cooling(step, n_steps)

@@ -102,7 +102,7 @@ def errors(model: "Cleaner", rows: Array) -> Array:
 def for_search(model: "Cleaner", rows: Array) -> Tables:
     """Solve exactly if that is cheap, or affordable where rows have gaps or leverage is high."""
     (k, d), settings = model.basis.shape, model.settings
-    exact = k * k * d <= (_AFFORDABLE if model.has_gaps or 3 * k > d else _CHEAP)
+    exact = k * k * d <= (_AFFORDABLE if model.has_gaps or model.has_high_leverage else _CHEAP)
     of_model = model.error_rate, model.tail_share, model.signal_to_noise
     of_search = settings.contagion, settings.chance, settings.scale_prior, settings.cooling
     return Tables(
