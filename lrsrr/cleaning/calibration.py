@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array, like, namespace, to_host
+from ..arrays import Array, namespace, to_host
 from ..robust import NORMAL_MAD, centre_and_spread
-from ..rows import Block
+from ..rows import Block, map_rows
 from ..rows.local import LocalRows, map_each
 from . import readings
 from .blocks import posterior_of
@@ -31,10 +31,19 @@ def _repair_and_scale(block: Block, model: Cleaner, single: bool) -> tuple[Array
     return readings.repaired(model, X, posterior), posterior.row_scale
 
 
+def encoded(X: Array, mean: np.ndarray, encoder: np.ndarray) -> Array:
+    """Return (X − mean) encoderᵀ, a block at a time."""
+    return map_rows(X, _encode, mean, encoder)
+
+
+def _encode(block: Block, mean: Array, encoder: Array) -> Array:
+    return (block.X - mean) @ encoder.T
+
+
 def calibrated(model: Cleaner, cleaned: Array, row_scale: Array) -> Cleaner:
     """Return the model with the limits of these rows' distances."""
-    encoder = model.basis.T * (model.variances / (1 + model.variances)) / model.unit[:, None]
-    codes = (cleaned - like(model.centre, cleaned)) @ like(encoder, cleaned)
+    shrinkage = model.variances / (1 + model.variances)
+    codes = encoded(cleaned, model.centre, shrinkage[:, None] * model.basis / model.unit)
     model = centred_on(model, codes)
     distances = np.maximum(to_host(readings.distances(model, codes, row_scale)), 1e-3)
     limits = [_limit(np.log(column), model.settings.fence) for column in distances.T]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..arrays import Array, like, namespace
-from ..kernels import minimum, repairs
+from ..kernels import repairs
 from . import tables
 from .posterior import Posterior
 
@@ -61,10 +61,8 @@ def low_rank(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
 
 def residuals(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
     """Return (cell − prediction) / deviation, and NaN for a missing cell."""
-    xp, factor = (
-        namespace(X),
-        repairs.LIGHT ** (1 - model.tail_share) * repairs.HEAVY**model.tail_share,
-    )
+    xp, heavy = namespace(X), model.tail_share
+    factor = repairs.LIGHT ** (1 - heavy) * repairs.HEAVY**heavy
     residual = (posterior.Y - posterior.prediction) / xp.sqrt(factor * posterior.variance)
     return xp.where(posterior.observed, residual, xp.nan)
 
@@ -89,8 +87,8 @@ def scores(model: "Cleaner", X: Array, posterior: Posterior) -> Array:
     xp, row_scale, trust = namespace(X), posterior.row_scale, posterior.trust
     far = distances(model, posterior.codes, row_scale) / like(model.distance_limits, X)
     strange = xp.max(far, axis=1)
-    left = posterior.inflation * row_scale[:, None] / like(model.marginal_variance(), X)
-    unknown = 2 * xp.mean((1 - trust) * minimum(left, 1.0), axis=1)
-    flagged = xp.mean(xp.astype(flags(model, X, posterior), X.dtype), axis=1)
+    left = repairs.unknown_share(trust, posterior.inflation, row_scale, tables.signal(model, X))
+    unknown = left[:, 0] * (2 / X.shape[1])
+    flagged = xp.astype(xp.count_nonzero(flags(model, X, posterior), axis=1), X.dtype) / X.shape[1]
     overruled = flagged / (model.error_rate + (1 - model.error_rate) / 3)
     return xp.maximum(xp.maximum(strange, unknown), overruled)

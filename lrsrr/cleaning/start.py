@@ -10,7 +10,7 @@ from ..backends import Thresholder
 from ..problems.lrs_rr import Start
 from ..rows import Block, map_rows
 from ..rows.sampling import Sample
-from .calibration import centred_on
+from .calibration import centred_on, encoded
 from .cleaner import Cleaner
 
 
@@ -57,14 +57,10 @@ def _start(
 ) -> Start:
     rank = max(model.strong_components(n_rows), 1) if rank is None else rank
     components = np.linalg.svd(model.loadings()[:rank] * model.unit / unit, full_matrices=False).Vh
-    scores = map_rows(cleaned, _scores, model.centre, components / unit)
+    scores = encoded(cleaned, model.centre, components / unit)
     left = model.unit**2 * (1 + np.sum(model.loadings()[rank:] ** 2, axis=0))
     noise = float(np.median(np.sqrt(left) / unit))
     return Start((model.centre - centre) / unit, components, scores, noise)
-
-
-def _scores(block: Block, mean: Array, encoder: Array) -> Array:
-    return (block.X - mean) @ encoder.T
 
 
 def on_dictionary(

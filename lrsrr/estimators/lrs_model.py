@@ -17,7 +17,7 @@ from ..problems.lrs_rr import (
     each,
     full_rank_start,
 )
-from ..rows import split_rows
+from ..rows import Block, split_rows
 from ..rows.sampling import Sample, take_rows
 from ..solver import Solver
 from .base import AUTO, COUNT, NONNEGATIVE
@@ -25,6 +25,13 @@ from .supervised import SupervisedModel, Training
 
 _NEAR_GROWTH = 1.5  # Automatic weights keep the solution near its start.
 _SINGLE_SIGNAL = 1e4  # times the noise, in variance
+
+
+def _unflagged(block: Block, centre: Array, unit: Array, single: bool) -> Array:
+    """Return the standardised rows with NaN for each flagged cell, which has no weight in ‖E‖₁."""
+    xp = namespace(block.X)
+    X = xp.where(block.cleaned == block.X, (block.X - centre) / unit, xp.nan)
+    return xp.astype(X, xp.float32) if single else X
 
 
 class LRSModel(SupervisedModel):
@@ -110,14 +117,11 @@ class LRSModel(SupervisedModel):
             rank = int(self.n_atoms) // self.n_subspaces_ - 1
         cleaned, n_rows = training.take_cleaned(), len(training.sample.indices)
         starts = starts_of(self.cleaner_, cleaned, training.centre, training.unit, n_rows, rank)
-        right = cleaned == X
-        del cleaned
-        X, room = training.scaled(), len(starts) == 1 and (rank is None or rank >= min(X.shape))
-        if self.noise_penalty == "auto":  # A flagged cell has no weight in ‖E‖₁.
-            X = xp.where(right, X, xp.nan)
-            if self._single_suffices(X):
-                X = xp.astype(X, xp.float32)
-                starts = tuple(s._replace(scores=xp.astype(s.scores, X.dtype)) for s in starts)
+        room = len(starts) == 1 and (rank is None or rank >= min(X.shape))
+        if self.noise_penalty == "auto":
+            rows, single = split_rows(X, cleaned=cleaned), self._single_suffices(X)
+            X = rows.collect(_unflagged, training.centre, training.unit, single)
+            starts = tuple(s._replace(scores=xp.astype(s.scores, X.dtype)) for s in starts)
         elif room and atoms_are_cheaper(X, starts[0], float(self.noise_penalty), weights):
             starts = (full_rank_start(X, starts[0], self._thresholder(), weights),)
 

@@ -18,7 +18,8 @@ Block: TypeAlias = SimpleNamespace
 Step: TypeAlias = Callable[..., Any]
 
 _BLOCK_CELLS = 2**17  # A block and its temporaries stay in cache between the passes of a step.
-_BLOCK_ROWS = 256  # Shorter blocks slow the matrix products down.
+_MANY_BLOCKS = 64  # Beyond these, blocks of twice the size spend less time in the interpreter.
+_BLOCK_ROWS = 128  # Shorter blocks slow the matrix products down.
 _LARGEST_BLOCK_CELLS = 2**23  # With very long rows, the temporaries' memory comes first.
 _DEVICE_BLOCK_CELLS = 2**28
 _THREAD_CELLS = 2**13  # Less work than this mostly waits for the interpreter.
@@ -54,8 +55,9 @@ class LocalRows:
         self.shape, self.dtype = (X.shape[0], X.shape[1]), precision(X)
         self._foreign, self._whole = is_foreign(X), whole
         self._model = X if self._foreign else np.empty(0, self.dtype)
-        cells = _DEVICE_BLOCK_CELLS if self._foreign else _BLOCK_CELLS
         n, d = self.shape
+        cells = min(max(n * d // _MANY_BLOCKS, _BLOCK_CELLS), 2 * _BLOCK_CELLS)
+        cells = _DEVICE_BLOCK_CELLS if self._foreign else cells
         height = max(min(_BLOCK_ROWS, _LARGEST_BLOCK_CELLS // d), cells // d, 1)
         count = max(-(-n // height), 2 if n * d > 2 * cells else 1)
         count = 1 if whole or count == 1 else count + count % 2  # Two threads finish together.
@@ -130,4 +132,5 @@ def sum_each(
     given = [tuple(map(rows._convert, own)) for rows, own in zip(parts, arguments, strict=True)]
     tasks = [(place, group) for place, rows in enumerate(parts) for group in rows._groups]
     found = iter(parts[0]._map(lambda t: parts[t[0]]._sum_group(t[1], step, given[t[0]]), tasks))
-    return [add_up(islice(found, len(rows._groups))) for rows in parts]
+    by_part = [list(islice(found, len(rows._groups))) for rows in parts]
+    return parts[0]._map(add_up, by_part) if len(tasks) > len(parts) else [*map(add_up, by_part)]
