@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import lapack
 
+from ..arrays import like
 from ..backends import Thresholder
 from .cleaner import Cleaner
 from .sums import CellSums, Moments, Summing
@@ -140,10 +141,11 @@ def principal_axes(
     With C the covariance and Q the probe, C ≈ Fᵀ F for F = L⁻¹ Q C, where L Lᵀ = Q C Qᵀ (Nyström).
     That is exact if C has no higher a rank than Q.
     """
+    dtype = np.float32 if how.single else np.float64  # The sketch is no finer.
     mean, probe = moments.total / moments.weight, how.probe
-    sketch = np.multiply.outer(probe @ moments.total, -mean)
+    sketch = np.multiply.outer(probe @ moments.total, -mean, dtype=dtype)
     sketch += moments.sketch
-    core, centre = sketch @ probe.T, how.origin + how.unit * mean
+    core, centre = (sketch @ like(probe, sketch).T).astype(float), how.origin + how.unit * mean
     scale = np.maximum(core.diagonal(), 1e-30) ** -0.5  # The components differ hugely in size.
     core *= scale * scale[:, None]
     # Pivoting leaves out the rows of the probe that see nothing beyond the others.
@@ -151,10 +153,9 @@ def principal_axes(
     if not rank:
         return centre, np.empty(0), probe[:0]
     kept, inverse = pivots[:rank] - 1, lapack.dtrtri(np.triu(root[:rank, :rank]))[0]
-    mixing = np.zeros((len(probe), rank))
+    mixing = np.zeros((len(probe), rank), dtype)
     mixing[kept] = inverse * scale[kept, None]
-    factor = mixing.T @ sketch
-    factor *= how.unit / unit / moments.weight**0.5
+    factor = mixing.T @ sketch * (how.unit / unit / moments.weight**0.5)
     _, values, Vt = svd.leading(factor, rank)
     return centre, values**2, Vt
 

@@ -1,8 +1,7 @@
 """Blocks of rows in this process: cache-sized and threaded for NumPy, whole on a device."""
 
-import operator
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import islice
 from types import SimpleNamespace
 from typing import Any, Protocol, TypeAlias
@@ -44,8 +43,9 @@ class Rows(Protocol):
 
 
 def add_up(parts: Iterable[Sequence[np.ndarray]]) -> list[np.ndarray]:
-    """Add sequences of arrays, position by position."""
-    return list(reduce(lambda total, part: list(map(operator.add, total, part)), parts))
+    """Add sequences of arrays in float64, position by position. A lone one stays as it is."""
+    add = partial(np.add, dtype=np.float64)
+    return list(reduce(lambda total, part: list(map(add, total, part)), parts))
 
 
 class LocalRows:
@@ -84,10 +84,10 @@ class LocalRows:
 
     def _fetch(self, parts: Sequence[Array] | None) -> list[np.ndarray]:
         if not self._foreign or not parts:
-            return [np.asarray(part, dtype=np.float64) for part in parts or ()]
+            return list(parts or ())
         # One transfer for all the sums, since each transfer waits for the device.
         xp, parts = namespace(self._model), [like(part, self._model) for part in parts]
-        flat = to_host(xp.concat([xp.reshape(part, (-1,)) for part in parts])).astype(np.float64)
+        flat = to_host(xp.concat([xp.reshape(part, (-1,)) for part in parts]))
         ends = np.cumsum([np.prod(part.shape, dtype=int) for part in parts])
         pieces = zip(np.split(flat, ends[:-1]), parts, strict=True)
         return [piece.reshape(part.shape) for piece, part in pieces]
@@ -133,4 +133,8 @@ def sum_each(
     tasks = [(place, group) for place, rows in enumerate(parts) for group in rows._groups]
     found = iter(parts[0]._map(lambda t: parts[t[0]]._sum_group(t[1], step, given[t[0]]), tasks))
     by_part = [list(islice(found, len(rows._groups))) for rows in parts]
-    return parts[0]._map(add_up, by_part) if len(tasks) > len(parts) else [*map(add_up, by_part)]
+    return parts[0]._map(_total, by_part) if len(tasks) > len(parts) else [*map(_total, by_part)]
+
+
+def _total(parts: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+    return [np.asarray(total, dtype=np.float64) for total in add_up(parts)]
