@@ -33,6 +33,11 @@ def by_columns(statistics: Callable[..., Sequence[Array]], X: Array, *others: Ar
     return np.hstack(thread_map(measure, even_slices(d, count)))
 
 
+def count_observed(X: Array) -> int:
+    """Count the cells that are not NaN."""
+    return int(namespace(X).count_nonzero(X == X))
+
+
 def in_order(rows: Array) -> Array:
     """Sort each row, with NaN last."""
     return namespace(rows).sort(rows, axis=1, stable=False)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays import Array, like, namespace, take
+from ..arrays import Array, like, take
 from ..backends import Thresholder
+from ..robust import count_observed
 from ..rows import split_rows
 from ..rows.local import LocalRows, add_up
 from ..rows.sampling import as_counts, in_precision_of
@@ -41,12 +42,12 @@ def first_model(problem: "CleaningProblem") -> Cleaner:
     """Return a model of the columns one by one, with a noise that covers them generously."""
     X, settings = problem.sample.X, problem.settings
     columns = problem.whole.columns if problem.whole else describe_columns(problem.sample)
-    no_axes, missing = np.empty((0, X.shape[1])), int(namespace(X).count_nonzero(X != X))
+    no_axes = np.empty((0, X.shape[1]))
     return Cleaner.gaussian(
         *(columns.centre, settings.first_noise * columns.spread, no_axes, np.empty(0)),
         error_rate=settings.first_rate,
         columns=columns,
-        has_gaps=missing > _GAPS * math.prod(X.shape),
+        has_gaps=count_observed(X) < (1 - _GAPS) * math.prod(X.shape),
         settings=settings,
     )
 
@@ -154,9 +155,9 @@ class Learning(Method):
         self.noise = float(np.mean(self.gain**2 * share))  # of a completed cell
 
     def _probe(self) -> np.ndarray:
-        """Return the last axes and some new ones, so the rank may grow twice as much as it did."""
+        """Return the last axes and some new ones, so the rank may grow thrice as much as it did."""
         (n, d), rank = self.problem.sample.X.shape, len(self.model.basis)
-        wanted = max(rank + min(max(2 * self.growth, 0), rank), _FIRST_AXES)
+        wanted = max(rank + min(max(3 * self.growth, 0), rank), _FIRST_AXES)
         width = min(n, d, min(wanted, self._most()) + _SPARE_AXES)
         return estimates.widened_probe(self.axes, width, self.rng)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, like, namespace, persisted, precision, to_host
-from ..robust import NORMAL_MAD
+from ..robust import NORMAL_MAD, count_observed
 from ..rows.local import LocalRows
 from ..rows.sampling import sample_rows, take_rows
 from ..solver import Solver
@@ -60,7 +60,7 @@ def learn_low_rank(X: Array, sparse: Array, solver: Solver, random_state: Any) -
     far = _outside(X, centre - limit, centre + limit)
     X = xp.where(far & _outside(sparse, -limit, limit), xp.nan, X)
     sample = sample_rows(X)
-    (n, d), observed = sample.X.shape, _count_observed(sample.X)
+    (n, d), observed = sample.X.shape, count_observed(sample.X)
     # A matrix of rank r has r (n + d − r) degrees of freedom, which the cells must outnumber.
     ranks = np.arange(1, min(n, d))
     most = max(int(np.sum(ranks * (n + d - ranks) < observed)), 1)
@@ -68,12 +68,8 @@ def learn_low_rank(X: Array, sparse: Array, solver: Solver, random_state: Any) -
     model = solver.solve(problem, random_state=random_state).variables["cleaner"]
     right = max(observed, 1) / (n * d) * (1 - model.error_rate)
     model = _without_noise(model, n if sample.complete else X.shape[0], noise=1 / right)
-    hidden = 1 - observed / (n * d) / (_count_observed(whole.X) / math.prod(whole.X.shape) or 1.0)
+    hidden = 1 - observed / (n * d) / (count_observed(whole.X) / math.prod(whole.X.shape) or 1.0)
     return _with_wild_errors(model, max(float(hidden), 0.0))
-
-
-def _count_observed(X: Array) -> int:
-    return int(namespace(X).count_nonzero(X == X))
 
 
 def _with_wild_errors(model: Cleaner, rate: float) -> Cleaner:

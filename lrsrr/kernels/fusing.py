@@ -31,6 +31,9 @@ Axis: TypeAlias = Literal["row", "column"] | None
 
 _PLAIN = Out, Cell, Row, RowOut, Column, float
 _CELLS_PER_THREAD = 2**20  # Below this, starting a thread costs more than it saves.
+# On fewer cells a GPU ends each operation before the next is launched, so fusing saves a fraction
+# of a millisecond, and compiling takes seconds.
+_COMPILED_CELLS = 2**22
 _CORES = os.cpu_count() or 1
 
 # Numba cannot vectorise a loop over a variable number of arrays, so each formula gets its own.
@@ -111,7 +114,7 @@ class Kernel:
         xp, first = namespace(values[0]), values[0]
         for place in self._numbers:  # Filled on the device, since a copy from the host would wait.
             values[place] = xp.full((), values[place], dtype=first.dtype, device=device(first))
-        if is_torch_array(first) and first.is_cuda:
+        if is_torch_array(first) and first.is_cuda and first.numel() >= _COMPILED_CELLS:
             return self._torch_pass(*values)
         if is_cupy_array(first):
             return self._totals(self._cupy_pass(*self._broadcastable(values)))
