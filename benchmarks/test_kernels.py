@@ -21,7 +21,7 @@ KERNELS = {
     for name, kernel in vars(importlib.import_module(f"lrsrr.kernels.{module.name}")).items()
     if isinstance(kernel, Kernel) and RowOut not in kernel.kinds.values()  # Those touch no matrix.
 }
-MARKS = "at_bound", "observed", "hidden", "counted", "visible"
+MARKS = "at_bound", "observed", "hidden", "counted", "visible", "occluded"
 
 
 @pytest.fixture(scope="module")

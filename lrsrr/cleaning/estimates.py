@@ -85,7 +85,7 @@ def _profile(model: Cleaner, sums: CellSums) -> np.ndarray:
     counts, scores = sums.profile_counts + 1e-2, sums.profile_scores
     factor = (scores.sum(axis=0) + 1e-2) / (sums.right + 1e-2)
     own = np.log(model.profile * factor) + 2 * np.log((scores / factor + 1e-2) / counts)
-    level = np.vecdot(own, counts, axis=0) / counts.sum(axis=0)
+    level = np.vecdot(own.T, counts.T) / counts.sum(axis=0)
     shape = (np.vecdot(own - level, counts) / counts.sum(axis=1))[:, None]
     belief = counts / (counts + model.settings.profile_prior)
     profile = np.exp(belief * own + (1 - belief) * (level + shape))

@@ -38,9 +38,8 @@ class Fit(NamedTuple):
         centred = (self.held_out if rows is None else rows) - self.mean
         xp, (k, d) = namespace(centred), self.basis.shape
         taken = np.arange(k)[:, None] < np.arange(most + 1)
-        left = xp.vecdot(centred, centred)[:, None] - (centred @ self.basis.T) ** 2 @ like(
-            taken, centred
-        )
+        explained = (centred @ self.basis.T) ** 2 @ like(taken, centred)
+        left = xp.vecdot(centred, centred)[:, None] - explained
         return maximum(left, 0.0) * like(d / (d - np.arange(most + 1)) ** 2, left)
 
     def residuals(self, rank: int) -> Array:

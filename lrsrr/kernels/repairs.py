@@ -27,6 +27,13 @@ def chance_wrong(out: Out, trust: Cell, counted: Cell, susceptibility: Column) -
     return (where(counted, doubt / maximum(doubt + trust, typed(1e-36, one)), one),)
 
 
+@fused(n_sums=1, by="column")
+def removed(out: Out, X: Cell, cleaned: Cell, factor: Row) -> tuple:
+    """Write what cleaning took from each observed cell, times a factor. Sum the squares."""
+    part = where(X == X, (X - cleaned) * factor, typed(0, X))
+    return part, part * part
+
+
 @fused(n_sums=1, by="row")
 def unknown_share(trust: Cell, inflation: Cell, row_scale: Row, signal: Column) -> tuple:
     """Sum, over the doubted cells, the share of their whole variance that a repair leaves."""

@@ -206,6 +206,5 @@ def _first_copies(X: Array, Y: np.ndarray) -> np.ndarray:
     pairs = np.flatnonzero(alike)
     gaps = take(X, order[pairs]) - take(X, order[pairs + 1])
     apart = to_host(xp.vecdot(gaps, gaps)) / X.shape[1]
-    return first_of_runs(
-        order, pairs[(apart > 0) & (apart <= _SAME**2)]
-    )  # Equal rows are categories.
+    near = (apart > 0) & (apart <= _SAME**2)  # Equal rows are categories.
+    return first_of_runs(order, pairs[near])

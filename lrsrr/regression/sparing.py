@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, like, namespace, take, to_host
+from ..kernels import repairs
 from .losses import FENCE, deviation
 from .sample_fit import SampleFit
 
@@ -33,15 +34,13 @@ def true_columns(fit: SampleFit, spared: np.ndarray) -> np.ndarray:
     Once most columns are `spared`, the rest are too, unless they are shown to be wrong.
     """
     rows, residual, _ = fit.validation
-    xp = namespace(rows.X)
-    cells = xp.where(rows.X == rows.X, rows.X - rows.cleaned, 0.0)
-    if not xp.any(cells != 0):  # Cleaning never helped.
-        return _irreplaceable(fit)
     root = np.sqrt(rows.weights / rows.weights.mean())[:, None]
+    cells = namespace(rows.X).empty_like(rows.X)
+    squares = to_host(repairs.removed(cells, rows.X, rows.cleaned, like(root[:, 0], cells))).T
+    if not squares.any():  # Cleaning never helped.
+        return _irreplaceable(fit)
     scale = deviation(residual, rows.weights) + 1e-9 * fit.spread + 1e-150
-    heard = fit.say > 0
-    cells *= like(root, cells)
-    removed = Removed(cells, to_host(xp.sum(cells * cells, axis=0))[:, None])
+    removed, heard = Removed(cells, squares), fit.say > 0
     evidence = removed, (residual * root / scale)[:, heard], (fit.coef / scale)[:, heard]
     if spared.mean() > 0.5 or _cleaning_harms(*evidence, fit.say[heard]):
         return _one_by_one(*evidence) | ~_shown_wrong(*evidence, fit.say[heard])

@@ -42,7 +42,7 @@ class Rows(Protocol):
         """Run a step that returns something for each row. Stack it in an array like X."""
 
 
-def add_up(parts: Iterable[Sequence[np.ndarray]]) -> list[np.ndarray]:
+def add_up(parts: Iterable[Sequence[Any]]) -> list[np.ndarray]:
     """Add sequences of arrays in float64, position by position. A lone one stays as it is."""
     add = partial(np.add, dtype=np.float64)
     return list(reduce(lambda total, part: list(map(add, total, part)), parts))
