@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 SINGLE_CELLS = 2**19  # Above this many, float32 pays.
 _BLIND_ROUNDS = 2  # whose models predict too little to be judged by, or resumed from
 _RESUMABLE = 0.25  # Above this error rate, a row that has gone astray needs a whole new search.
-_FIRST_AXES, _SPARE_AXES = 24, 8
+_SPARE_AXES = 16
 _GAPS = 0.02  # of the cells
 _FALLING = 0.35  # in log noise: its variance has halved in a round
 _THREAD_WORK = 2**20  # w² d for a probe of w rows, below which threads wait for the interpreter
@@ -155,9 +155,9 @@ class Learning(Method):
         self.noise = float(np.mean(self.gain**2 * share))  # of a completed cell
 
     def _probe(self) -> np.ndarray:
-        """Return the last axes and some new ones, so the rank may grow thrice as much as it did."""
+        """Return the last axes and some new ones, so the rank may grow twice as much as it did."""
         (n, d), rank = self.problem.sample.X.shape, len(self.model.basis)
-        wanted = max(rank + min(max(3 * self.growth, 0), rank), _FIRST_AXES)
+        wanted = max(rank + min(max(2 * self.growth, 0), rank), _SPARE_AXES)
         width = min(n, d, min(wanted, self._most()) + _SPARE_AXES)
         return estimates.widened_probe(self.axes, width, self.rng)
 
