@@ -32,13 +32,13 @@ def _blas() -> ThreadpoolController:
 def kept_helpers() -> Iterator[ThreadPoolExecutor]:
     """Let every `thread_map` within share its threads, since starting one takes half a millisecond.
 
-    They start when first needed and end with the outermost use, so a fork inherits none.
+    They start when first needed and end with the outermost use, so none outlives a fit.
     """
     if helpers := getattr(_borrowed, "helpers", None):
         yield helpers
         return
     try:
-        with ThreadPoolExecutor(_MOST_HELPERS, "lrsrr", _limit_this_thread) as _borrowed.helpers:
+        with ThreadPoolExecutor(_MOST_HELPERS, "lrsrr") as _borrowed.helpers:
             yield _borrowed.helpers
     finally:
         _borrowed.helpers = None
@@ -105,16 +105,21 @@ def thread_map(function: Callable[[Item], Value], items: Sequence[Item]) -> list
         finally:
             waiting.clear()  # After an error or Ctrl-C, the others stop at their next item.
 
+    def assist() -> None:
+        _limit_this_thread()
+        work()
+
     with borrowed_cores() as count, kept_helpers() as helpers:
         others = []
         _borrowed.count = 1  # The cores are all busy now, so nested calls stay serial.
         try:
             with suppress(RuntimeError):  # If no more can start, those that did do the work.
                 for _ in range(min(count, len(items)) - 1):
-                    others.append(helpers.submit(work))
+                    others.append(helpers.submit(assist))
             work()
         finally:
             _borrowed.count = count
+            # A helper that has not woken yet is not waited for.
             wait(started := [other for other in others if not other.cancel()])
     for other in started:
         other.result()

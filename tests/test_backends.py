@@ -101,6 +101,15 @@ def test_new_direction_orthogonal_to_the_warm_start(svd):
     assert_thresholds(shrink(np.diag(values), 1), np.diag(values), 1)
 
 
+def test_untested_power_steps_find_a_missed_value_within_a_few_calls():
+    shrink, values = thresholder("subspace"), np.r_[9, 8, np.linspace(0.95, 0.5, 238)]
+    shrink.thorough = False
+    shrink(np.diag(values), 1)
+    values[-1] = 1.2
+    ranks = [len(shrink(np.diag(values), 1).s) for _ in range(10)]
+    assert ranks[-1] == 3
+
+
 class Altered:
     def __init__(self, alter):
         self.alter = alter
@@ -122,8 +131,10 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_faulty_backend_is_replaced_and_recorded(fault):
+@pytest.mark.parametrize("thorough", [True, False])
+def test_faulty_backend_is_replaced_and_recorded(fault, thorough):
     matrix, shrink = with_spectrum([5, 4, 3, 2, 0.5]), thresholder(Altered(FAULTS[fault]))
+    shrink.thorough = thorough
     assert_thresholds(shrink(matrix, 1), matrix, 1)
     assert shrink.used == "Altered>gram"
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from lrsrr.kernels import codes, fusing, lrs_rr, shrinkage
+from lrsrr.kernels import codes, fusing, lrs_rr, repairs, shrinkage
 from lrsrr.kernels.fusing import Column, Out, Row
 
 
@@ -106,6 +106,14 @@ def test_the_function_that_cupy_fuses_matches_the_formula(kernel, rng, monkeypat
     monkeypatch.setitem(vars(kernel), "_cupy_pass", fusing.Kernel._cupy_pass.func(kernel))
     check(kernel, draw(kernel, 5, 7, np.float64, rng))
     assert len(calls) == 1
+
+
+@given(n=st.integers(1, 5), d=st.integers(1, 3 * fusing._TILE), seed=st.integers(0, 99))
+def test_sums_by_column_cover_every_tile(n, d, seed):
+    out, X, cleaned, factor = draw(repairs.removed, n, d, np.float64, np.random.default_rng(seed))
+    squares = repairs.removed(out, X, cleaned, factor)
+    assert_allclose(out, factor[:, None] * (X - cleaned))
+    assert_allclose(squares, [np.sum(out**2, axis=0)])
 
 
 def test_a_missing_cell_exerts_no_pull():

@@ -17,6 +17,7 @@ from lrsrr import (
     Solver,
     TrivialSolutionWarning,
 )
+from lrsrr.cleaning import coding
 from lrsrr.datasets import add_occlusions, add_spikes, drop_cells, make_subspaces
 from lrsrr.metrics import relative_error
 from lrsrr.problems import LRSRegressionProblem
@@ -226,6 +227,36 @@ def test_occluders_are_not_learned_by_several_subspaces(content, rng):
     X = add_occlusions(clean, (16, 16), 4, content=content, random_state=0)
     model = LRSRegressor(image_shape=(16, 16), n_subspaces=3).fit(X[:330], clean[:330, 0])
     assert relative_error(clean[330:], model.transform(X[330:])) < 0.1 * relative_error(clean, X)
+
+
+def test_rows_outside_the_sample_are_searched_afresh_only_once(monkeypatch):
+    monkeypatch.setattr(sampling, "_SAMPLE_ROWS", 200)
+    monkeypatch.setattr(sampling, "_SAMPLE_CELLS", 1)
+    data = make_subspaces(5000, 40, n_subspaces=1, rank=3, noise=0.01, random_state=0)
+    X, searched, first_search = add_spikes(data.X, random_state=0), [], coding.first_search
+
+    def counted(model, cells):
+        searched.append(len(cells.Y))
+        return first_search(model, cells)
+
+    monkeypatch.setattr(coding, "first_search", counted)
+    model = LRSRegressor(random_state=0).fit(X, data.y)
+    assert len(X) < sum(searched) < 1.5 * len(X)
+    assert "all_cleaned" not in model.cleaning_result_.variables
+    assert_allclose(model.predict(X), ridge().fit(data.X, data.y).predict(data.X), atol=0.05)
+
+
+def test_rare_occluders_are_found_in_rows_outside_the_sample(rng, monkeypatch):
+    monkeypatch.setattr(sampling, "_SAMPLE_ROWS", 200)
+    monkeypatch.setattr(sampling, "_SAMPLE_CELLS", 1)
+    atoms = gaussian_filter(rng.standard_normal((8, 16, 16)), 1.5, axes=(1, 2)).reshape(8, -1)
+    codes = rng.standard_normal((600, 8))
+    clean = codes @ atoms + 0.01 * rng.standard_normal((600, 256))
+    X = np.vstack([add_occlusions(clean[:12], (16, 16), 10, random_state=0), clean[12:]])
+    model = LRSRegressor(image_shape=(16, 16), random_state=0).fit(X, codes[:, 0])
+    assert relative_error(clean[:12], model.low_rank_[:12]) < 0.2 * relative_error(
+        clean[:12], X[:12]
+    )
 
 
 def test_a_plain_background_is_not_taken_for_an_occlusion():

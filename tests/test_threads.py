@@ -9,7 +9,7 @@ import pytest
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 from lrsrr import threads
-from lrsrr.threads import borrowed_cores, thread_map
+from lrsrr.threads import borrowed_cores, kept_helpers, thread_map
 
 
 def blas_threads():
@@ -96,6 +96,14 @@ def test_an_error_on_another_of_our_threads_reaches_the_caller():
     caller = threading.current_thread()
     with threadpool_limits(2), pytest.raises(ZeroDivisionError):
         side_by_side(fail_elsewhere)
+
+
+def test_kept_helpers_serve_many_maps_and_then_end():
+    with threadpool_limits(2), kept_helpers():
+        used = {thread for _ in range(50) for thread in side_by_side(threading.current_thread)}
+    helpers = used - {threading.current_thread()}
+    assert 1 <= len(helpers) < 10
+    assert not any(helper.is_alive() for helper in helpers)
 
 
 LATE = """

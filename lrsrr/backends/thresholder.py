@@ -45,8 +45,8 @@ class Thresholder:
     tolerance : float
         Error allowed, relative to the largest singular value. It may be changed between calls.
     thorough : bool
-        Whether even the built-in power steps are tested for a missed value. They find one within a
-        few calls, so a method that certifies its own solution may turn this off.
+        Whether even `Subspace` is tested for a missed value. Its warm start finds one within a few
+        calls, so a method that certifies its own solution may turn this off.
 
     Examples
     --------

@@ -192,7 +192,9 @@ class Learning(Method):
         return self.solution() | of_all_rows
 
     def _learn_from_all_rows(self) -> dict[str, Array]:
-        X, weights, keep = self.problem.X, self.problem.sample_weight, self.problem.keep_all
+        X, weights = self.problem.X, self.problem.sample_weight
+        # A search that goes on from these repairs would look for no new regions.
+        keep = self.problem.keep_all and not self.problem.image_shape
         rows = split_rows(X, w=as_counts(np.ones(X.shape[0]) if weights is None else weights))
         how = self.summing()._replace(repair=keep)
         sums, moments = sum_rows(rows, self.model, how)

@@ -42,8 +42,8 @@ class CleaningProblem:
     occluded : bool
         Whether occluders were found as that model was learned, which its variable "occluded" tells.
     keep_all : bool
-        If the sample is not all of X, add the variable "all_cleaned": every row as the sample's
-        model repairs it, which is a start for `Cleaner.read_again`.
+        If the sample is not all of X and there is no `image_shape`, add the variable "all_cleaned":
+        every row as the sample's model repairs it, which is a start for `Cleaner.read_again`.
     """
 
     X: Array

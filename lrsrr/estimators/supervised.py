@@ -116,7 +116,7 @@ class SupervisedModel(LearningModel):
     def _learn_cleaning(
         self, X: Array, Y: np.ndarray, sample: Sample, weights: np.ndarray
     ) -> tuple[Array, Array | None]:
-        """Learn `cleaner_`. Return the sample, cleaned, and all the rows if there are more."""
+        """Learn `cleaner_`. Return the sample, cleaned, and any rough repair of all of X."""
         if self._targets_are_classes:
             emphasis = class_emphasis(Y, weights)
             sample = sample._replace(weights=sample.weights * emphasis[sample.indices])

@@ -67,8 +67,8 @@ class Refit:
     ) -> tuple[Regression, Array | None]:
         """Fit on the cleaned sample and then, if that is not all of X, on every row.
 
-        If the sample is not all the rows, `all_cleaned` is a rough repair of them, and a better one
-        is returned.
+        If the sample is not all the rows, they are returned too, cleaned. `all_cleaned` is a rough
+        repair of them to start from, if there is one.
 
         NaN in Y is an unknown response. Targets that are known in the same rows share a fit.
         """
