@@ -30,8 +30,8 @@ def cases(folder, shrink):
     yield "2,000 × 100", LRSRegressor, *planted(2000, 100, 5)
     if folder:
         data = load(folder, "pointing04_48x48")
-        X = add_salt_and_pepper((data["X"][::shrink] / 255).astype(np.float32), random_state=0)
-        yield "head pose, {:,} × {:,}".format(*X.shape), LRSRegressor, X, data["yaw"][::shrink] / 90
+        X = add_salt_and_pepper((data["X"] / 255).astype(np.float32), random_state=0)
+        yield "head pose, {:,} × {:,}".format(*X.shape), LRSRegressor, X, data["yaw"] / 90
     for n, d, rank in (1_000_000 // shrink**3, 200, 15), (8000 // shrink, 4000 // shrink, 50):
         X, y = planted(n, d, rank)
         for estimator in LRSRegressor, RobustPCA:
@@ -78,7 +78,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="folder of .npz data sets, for head pose")
     parser.add_argument("--library", choices=["torch", "cupy"], default="torch")
-    parser.add_argument("--shrink", type=int, help="divides the sizes: 1 on a GPU, and otherwise 4")
+    parser.add_argument("--shrink", type=int, help="divides planted sizes: 1 on a GPU, or else 4")
     options = parser.parse_args()
     library = import_module(options.library)
     on_gpu = options.library == "cupy" or library.cuda.is_available()

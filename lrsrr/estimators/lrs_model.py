@@ -1,5 +1,6 @@
 """Eq. 4 as the decomposition of `LRSRegressor` and `LRSClassifier`."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..problems.lrs_rr import (
 from ..rows import Block, split_rows
 from ..rows.sampling import Sample, take_rows
 from ..solver import Solver
+from ..threads import borrowed_cores
 from .base import AUTO, COUNT, NONNEGATIVE
 from .supervised import SupervisedModel, Training
 
@@ -80,6 +82,11 @@ class LRSModel(SupervisedModel):
         """The clean part of the training X, built on demand."""
         with full_precision(self.codes_):
             return self.codes_ @ self.dictionary_
+
+    def _solve_objective(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
+        """The compact method works on blocks, beside which BLAS threads would only spin."""
+        with nullcontext() if self._by_ladmap() else borrowed_cores():
+            return super()._solve_objective(training)
 
     def _decompose(self, training: Training) -> tuple[np.ndarray, np.ndarray]:
         problem, sample = self._problem(training), training.sample

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
-from itertools import islice
 from types import SimpleNamespace
 from typing import Any, Protocol, TypeAlias
 
@@ -131,8 +130,12 @@ def sum_each(
     """Return `Rows.sum` for each part, with its own arguments. All the blocks share the threads."""
     given = [tuple(map(rows._convert, own)) for rows, own in zip(parts, arguments, strict=True)]
     tasks = [(place, group) for place, rows in enumerate(parts) for group in rows._groups]
-    found = iter(parts[0]._map(lambda t: parts[t[0]]._sum_group(t[1], step, given[t[0]]), tasks))
-    by_part = [list(islice(found, len(rows._groups))) for rows in parts]
+    # Threads that began on one part would each build the tables of its arguments.
+    tasks.sort(key=lambda task: task[1].start)
+    found = parts[0]._map(lambda t: parts[t[0]]._sum_group(t[1], step, given[t[0]]), tasks)
+    by_part: list[list] = [[] for _ in parts]
+    for (place, _), sums in zip(tasks, found, strict=True):
+        by_part[place].append(sums)
     return parts[0]._map(_total, by_part) if len(tasks) > len(parts) else [*map(_total, by_part)]
 
 
