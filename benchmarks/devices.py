@@ -1,7 +1,7 @@
 """Large fits on PyTorch or CuPy arrays, timed and checked against NumPy's answers.
 
 With no GPU it runs on PyTorch's CPU tensors, and shows the share of a fit that is spent in NumPy,
-Numba and the interpreter: the part that no GPU could speed up.
+Numba, the interpreter and the stopwatch: a bound on the part that no GPU could speed up.
 """
 
 import argparse
@@ -43,8 +43,8 @@ def answer(model, X):
     return to_host(model.predict(rows) if hasattr(model, "predict") else model.transform(rows))
 
 
-def seconds_in_torch(fit):
-    """Return the time that a call spends inside PyTorch's functions and operators."""
+def share_outside_torch(fit):
+    """Return the share of a call that is spent outside PyTorch's functions and operators."""
     from torch.overrides import TorchFunctionMode
 
     class Stopwatch(TorchFunctionMode):
@@ -56,8 +56,8 @@ def seconds_in_torch(fit):
             return result
 
     with Stopwatch() as watch:
-        fit()
-    return watch.seconds
+        seconds = best_time(fit, 1)[0]
+    return 1 - watch.seconds / seconds
 
 
 def row(name, estimator, X, y, move, on_gpu):
@@ -70,7 +70,7 @@ def row(name, estimator, X, y, move, on_gpu):
     seconds, expected = best_time(lambda: answer(estimator(random_state=0).fit(X, y), X), 1)
     if (difference := relative_error(expected, found)) > TOLERANCE:
         raise AssertionError(f"{estimator.__name__} on {name} is {difference:.1%} off NumPy's.")
-    share = "–" if on_gpu else f"{1 - seconds_in_torch(fit) / again:.0%}"
+    share = "–" if on_gpu else f"{share_outside_torch(fit):.0%}"
     return name, estimator.__name__, first, again, seconds, difference, share
 
 
