@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, like, namespace
-from ..kernels import cleaning as kernels
+from ..kernels import learning as kernels
 from ..kernels import maximum
 from ..rows import Block, Rows
 from ..rows.local import LocalRows, add_up, sum_each
@@ -72,7 +72,7 @@ def sum_rows(rows: Rows, model: Cleaner, how: Summing) -> tuple[CellSums, Moment
 def sum_folds(
     folds: Sequence[LocalRows], models: Sequence[Cleaner], how: Summing
 ) -> tuple[CellSums, list[Moments]]:
-    """Code each fold by its own model. Return the sums of all the cells, and each's moments."""
+    """Code each fold by its own model. Return the sums of all the cells, and the folds' moments."""
     found = sum_each(folds, _sum_block, [(model, how) for model in models])
     cells = _cell_sums(*add_up(sums[:3] for sums in found))
     return cells, [Moments._make(sums[3:]) for sums in found]

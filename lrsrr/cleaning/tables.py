@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..arrays import Array, like
-from ..kernels.cleaning import Errors, Noise, Units
+from ..kernels.cells import Errors, Noise, Units
 from ..kernels.codes import Subspace
 from ..kernels.repairs import Range
 from .search import Priors, Tables

@@ -1,144 +1,26 @@
-"""The model of one cell, and the elementwise passes that apply and learn it.
-
-A right cell is its prediction plus a residual r with the density
-
-    f(r) = ((1 − κ) c₈ q⁸ + κ c₂ q²) / √(12 v),    q = 1 / (1 + r² / 12 v):
-
-a Student t of 15 degrees of freedom mixed with a wider one of 3. Whole powers of one q need no
-logarithm, so the passes vectorise. A wrong cell has a density g that ignores the prediction.
-"""
+"""The elementwise passes that apply the model of `cells` in the search for a row's posterior."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
-from numba.extending import register_jitable
-
+from .cells import (
+    Errors,
+    Noise,
+    Units,
+    formula,
+    odds_ratio,
+    off_bound,
+    profile_terms,
+    right_density,
+    tail_precision,
+    wrong_terms,
+)
 from .fusing import Cell, Column, Out, Row, RowOut, fused
 from .scalar import clip, maximum, minimum, sqrt, typed, where
 
 _FARTHEST = 1e15  # in units of the noise: its square fits in float32
 _FAR_TAIL = 0.3  # the t distribution's tail, over q⁸, from one to three deviations out
 _HIGHEST_SCORE = 16.0  # that of a cell far out in the light tails
-
-_formula = register_jitable(error_model="numpy", forceinline=True)
-
-
-class Noise(NamedTuple):
-    """How a column's right cells scatter, in units of its noise."""
-
-    floor: Any  # a bound at which values pile up, or −∞
-    ceiling: Any
-    origin: Any  # the predictions at which `profile` begins and ends: origin, origin + 1 / slope
-    slope: Any
-    profile0: Any  # the variance against the prediction, as a cubic in Bernstein form
-    profile1: Any
-    profile2: Any
-    profile3: Any
-    least_variance: Any
-
-
-class Errors(NamedTuple):
-    """Where a column's wrong cells fall, in units of its noise. Each weight includes the prior."""
-
-    centre: Any
-    spread: Any
-    low: Any
-    high: Any
-    typical: Any  # like another row's value
-    uniform: Any  # anywhere between `low` and `high`
-    saturated: Any  # at a bound
-    wild: Any  # Cauchy
-
-
-class Units(NamedTuple):
-    """A column in the units of the data."""
-
-    centre: Any
-    unit: Any
-    floor: Any
-    ceiling: Any
-
-
-@_formula
-def _odds_ratio(rate: Any, usual_rate: Any) -> Any:
-    one = typed(1, rate)
-    return rate * (one - usual_rate) / ((one - rate) * usual_rate)
-
-
-@_formula
-def _precision(variance: Any) -> Any:
-    return typed(1, variance) / (typed(12, variance) * variance)
-
-
-@_formula
-def _falloff(residual: Any, variance: Any) -> tuple:
-    """Return q and 1 − q."""
-    width, square = typed(12, variance) * variance, residual * residual
-    inverse = typed(1, width) / (width + square)
-    return width * inverse, square * inverse
-
-
-@_formula
-def _profile_terms(prediction: Any, noise: Noise) -> tuple:
-    """Return the four terms whose sum is a column's variance at this prediction."""
-    one, three = typed(1, prediction), typed(3, prediction)
-    t = minimum(maximum((prediction - noise.origin) * noise.slope, one - one), one)
-    u = one - t
-    return (
-        noise.profile0 * u * u * u,
-        noise.profile1 * u * u * t * three,
-        noise.profile2 * u * t * t * three,
-        noise.profile3 * t * t * t,
-    )
-
-
-@_formula
-def _right(residual: Any, variance: Any, at_bound: Any, tail_share: Any) -> tuple:
-    """Return f, the share of it in the heavy tails, and the score 1 + 2 v ∂ log f / ∂v.
-
-    The score averages 1 if v is right. A cell at a bound stands for all values beyond it, so f is
-    then a probability: 1 if the prediction is at the bound too, and falling as the tails do.
-    """
-    one = typed(1, residual)
-    precision = _precision(variance)
-    size, (q, rest) = residual * residual * precision, _falloff(residual, variance)
-    q2 = q * q
-    root = sqrt(where(at_bound, one + size / typed(4, one), precision))
-    light = (one - tail_share) * (q2 * q2) * q2 * where(at_bound, one, typed(1.5196, one) * root)
-    heavy = tail_share * where(at_bound, root, typed(0.6366, one) * root)
-    share = heavy / (light + heavy)
-    score = (typed(16, one) - typed(12, one) * share) * rest
-    return (light + heavy) * q2, share, score
-
-
-@_formula
-def _off_bound(Y: Any, prediction: Any, variance: Any, noise: Noise) -> Any:
-    """Return the factor on f for a cell that is not at a bound.
-
-    It is a half if the prediction is at one, and slight if the cell lies beyond one.
-    """
-    one = typed(1, prediction)
-    room = maximum(minimum(prediction - noise.floor, noise.ceiling - prediction), one - one)
-    q = _falloff(room, variance)[0]
-    q4 = (q * q) * (q * q)
-    beyond = (noise.floor > Y) | (noise.ceiling < Y)
-    return where(beyond, typed(0.01, one), one - typed(0.5, one) * q4 * q4)
-
-
-@_formula
-def _wrong(Y: Any, at_bound: Any, errors: Errors) -> tuple:
-    """Return the four terms of g, each times its prior odds."""
-    one = typed(1, Y)
-    zero, u = one - one, (Y - errors.centre) / errors.spread
-    q = one / (one + u * u / typed(15, one))
-    q4 = (q * q) * (q * q)
-    inside = (errors.low <= Y) & (errors.high >= Y)
-    return (
-        where(at_bound, zero, errors.typical * q4 * q4),
-        where(at_bound, zero, where(inside, errors.uniform, zero)),
-        where(at_bound, errors.saturated, zero),
-        where(at_bound, zero, errors.wild * q),
-    )
 
 
 @fused()
@@ -151,7 +33,7 @@ def standardise(Y: Out, observed: Out, at_bound: Out, X: Cell, units: Units) -> 
 @fused(n_sums=1, by="row")
 def error_density(out: Out, Y: Cell, observed: Cell, at_bound: Cell, errors: Errors) -> tuple:
     """Write g times the prior odds of an error, or infinity if it is missing. Count the others."""
-    typical, uniform, saturated, wild = _wrong(Y, at_bound, errors)
+    typical, uniform, saturated, wild = wrong_terms(Y, at_bound, errors)
     density = where(observed, typical + uniform + saturated + wild, typed(math.inf, Y))
     return density, where(observed, Y * typed(0, Y) + typed(1, Y), typed(0, Y))
 
@@ -185,7 +67,7 @@ def leave_out(
     c = inflation / maximum(one - information * inflation, typed(1e-6, one))
     left_out = fit - trust * c * (Y - fit)
     bounded = minimum(maximum(left_out, minimum(noise.floor, Y)), maximum(noise.ceiling, Y))
-    first, second, third, fourth = _profile_terms(bounded, noise)
+    first, second, third, fourth = profile_terms(bounded, noise)
     own = (first + second + third + fourth) * row_scale * (one + c)
     return bounded, own + noise.least_variance, one + c
 
@@ -212,10 +94,10 @@ def judge(
     says nothing of that scale, nor does one whose variance is all rounding.
     """
     one, residual = typed(1, Y), Y - prediction
-    zero, inverse = one - one, typed(12, one) * _precision(variance)
-    right, _, score = _right(residual, variance, at_bound, tail_share)
-    right = right * where(at_bound, one, _off_bound(Y, prediction, variance, noise))
-    rival = _odds_ratio(rate, error_rate) * wrong
+    zero, inverse = one - one, typed(12, one) * tail_precision(variance)
+    right, _, score = right_density(residual, variance, at_bound, tail_share)
+    right = right * where(at_bound, one, off_bound(Y, prediction, variance, noise))
+    rival = odds_ratio(rate, error_rate) * wrong
     trust = where(rival > zero, right / (right + rival), one)
     scalable = where(at_bound, zero, one - noise.least_variance * inverse)
     square = minimum(residual * residual * inverse, typed(_HIGHEST_SCORE, one))
@@ -226,7 +108,7 @@ def judge(
 @fused(n_sums=2, by="row")
 def resume(pull: Out, Y: Cell, fit: Cell, trust: Cell, noise: Noise) -> tuple:
     """Write the pull on the fit. Sum the trust, and the trusted squares over their variances."""
-    first, second, third, fourth = _profile_terms(fit, noise)
+    first, second, third, fourth = profile_terms(fit, noise)
     pull, variance = trust * (Y - fit), first + second + third + fourth + noise.least_variance
     return pull, trust, pull * (Y - fit) / variance
 
@@ -249,7 +131,7 @@ def resumed_estimates(
     return trust, rate, (squares + scale_prior) / (trust + scale_prior)
 
 
-@_formula
+@formula
 def _row_rate(count: Any, trusted: Any, error_rate: Any, contagion: Any, chance: Any) -> Any:
     return maximum(contagion * (count - trusted - chance) / (count + typed(1, count)), error_rate)
 
@@ -267,7 +149,7 @@ def tally(
     return trust, own + doubted_own * _excess(count, trust) / maximum(doubted, typed(1e-9, trust))
 
 
-@_formula
+@formula
 def _excess(count: Any, trusted: Any) -> Any:
     return maximum(count / typed(2, count) - trusted, typed(0, count))
 
@@ -317,79 +199,6 @@ def row_estimates(
     return rate, where(cool > one - one, maximum(cooling * scale, minimum(scale, one)), scale)
 
 
-@fused(n_sums=13, by="column")
-def noise_sums(
-    Y: Cell,
-    prediction: Cell,
-    variance: Cell,
-    inflation: Cell,
-    trust: Cell,
-    at_bound: Cell,
-    weight: Row,
-    log_row_scale: Row,
-    noise: Noise,
-    tail_share: float,
-) -> tuple:
-    """Sum over the right cells what `cleaning.sums.CellSums` lists, up to `profile_scores`.
-
-    A profile term counts a cell by its share of the cell's variance.
-    """
-    residual, count = Y - prediction, weight * trust
-    _, in_tails, score = _right(residual, variance, at_bound, tail_share)
-    a, b, c, d = _profile_terms(prediction, noise)
-    part = count / (a + b + c + d)
-    scored, squares = part * score, count * residual * residual / inflation
-    return (
-        *(count, count * in_tails, squares, count * Y * Y, count * log_row_scale),
-        *(part * a, part * b, part * c, part * d),
-        *(scored * a, scored * b, scored * c, scored * d),
-    )
-
-
-@fused(n_sums=7, by="column")
-def error_sums(
-    Y: Cell,
-    trust: Cell,
-    observed: Cell,
-    at_bound: Cell,
-    hidden: Cell,
-    weight: Row,
-    occluded: Row,
-    errors: Errors,
-) -> tuple:
-    """Sum the rest of `CellSums`. A wrong cell is shared out among the terms of g."""
-    one, zero = typed(1, Y), typed(0, Y)
-    count = where(observed, weight, zero)
-    typical, uniform, saturated, wild = _wrong(Y, at_bound, errors)
-    wrong = where(hidden, zero, count * (one - trust))
-    part = wrong / (typical + uniform + saturated + wild + typed(1e-36, Y))
-    return (
-        *(part * typical, part * uniform, part * saturated, part * wild),
-        *(count, where(hidden, count, zero), where(occluded, count, zero)),
-    )
-
-
-@fused()
-def complete(
-    out: Out,
-    Y: Cell,
-    prediction: Cell,
-    inflation: Cell,
-    trust: Cell,
-    gain: Column,
-    origin: Column,
-    errors: Errors,
-) -> tuple:
-    """Write, about `origin`, the prediction plus the trusted residual with its noise times `gain`.
-
-    It stays within one width of the column's range, or one bad prediction could spoil the next.
-    """
-    one, width = typed(1, Y), errors.high - errors.low
-    value = prediction + trust * (Y - prediction) * (one + (gain - one) / inflation)
-    low, high = minimum(errors.low - width, trust * Y), maximum(errors.high + width, trust * Y)
-    return (minimum(maximum(value, low), high) - origin,)
-
-
 @fused()
 def clean_density(
     out: Out,
@@ -412,10 +221,10 @@ def clean_density(
     """
     one = typed(1, Y)
     variance = variance + where(visible, least_doubt, doubt + least_doubt)
-    right = _right(Y - prediction, variance, at_bound, tail_share)[0]
+    right = right_density(Y - prediction, variance, at_bound, tail_share)[0]
     far = typed(_FAR_TAIL, one)
     right = where(at_bound, right * (far + (one - far) * right), right)
-    density = right + _odds_ratio(rate, error_rate) * wrong + typed(1e-36, Y)
+    density = right + odds_ratio(rate, error_rate) * wrong + typed(1e-36, Y)
     return (where(wrong < typed(math.inf, Y), density, one),)
 
 
@@ -430,4 +239,6 @@ def cell_density(
     tail_share: float,
 ) -> tuple:
     """Write f + wrong."""
-    return (_right(Y - prediction, variance, at_bound, tail_share)[0] + wrong + typed(1e-36, Y),)
+    return (
+        right_density(Y - prediction, variance, at_bound, tail_share)[0] + wrong + typed(1e-36, Y),
+    )

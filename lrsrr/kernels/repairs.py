@@ -6,7 +6,7 @@ from .fusing import Cell, Column, Out, Row, fused
 from .scalar import clip, maximum, minimum, sqrt, typed, where
 
 # A deviation is the median absolute residual over 0.6745. This is its square over v, for the
-# light and the heavy tails of `kernels.cleaning`.
+# light and the heavy tails of `cells`.
 LIGHT, HEAVY = 0.84, 5.14
 
 
