@@ -29,9 +29,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """
     if not COMPILING:
         return np.errstate(all="ignore")(function)
-    kernel: Any = numba.njit(
-        nogil=True, error_model="numpy", fastmath=_FAST_MATH, no_cfunc_wrapper=True
-    )(function)
+    kernel: Any = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
         kernel._cache = _Cache(function)
     return kernel
