@@ -86,7 +86,7 @@ class LocalRows:
             return list(parts or ())
         # One transfer for all the sums, since each transfer waits for the device.
         xp, parts = namespace(self._model), [like(part, self._model) for part in parts]
-        flat = to_host(xp.concat([xp.reshape(part, (-1,)) for part in parts]))
+        flat = to_host(xp.concat([xp.reshape(part, (-1,)) for part in parts])).astype(np.float64)
         ends = np.cumsum([np.prod(part.shape, dtype=int) for part in parts])
         pieces = zip(np.split(flat, ends[:-1]), parts, strict=True)
         return [piece.reshape(part.shape) for piece, part in pieces]
